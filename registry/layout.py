@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from core.problems import NotFound
 from policies.patterns import NAME, NAME_IN_WORDS
 from registry.findings import Finding, Refused
 from registry.parsing import MAX_FILE_BYTES
 
-_FOLDERS = ("connectors", "agents", "policies", "tests")
+# Each file of these folders defines one thing, and names it. `Repo.decode` says as what.
+NAMING_FOLDERS = ("connectors", "agents")
+_FOLDERS = (*NAMING_FOLDERS, "policies", "tests")
 _YAML = (".yaml", ".yml")
 # Plainly not definitions: prose, pictures, and what editors and desktops leave behind.
 _BYSTANDER = re.compile(
@@ -21,11 +23,12 @@ _BYSTANDER = re.compile(
 
 
 class Layout(Struct):
-    """Paths, by what they define. Connectors and agents are named by their files."""
+    """Paths, by what they define."""
 
     organization: str | None = None
-    connectors: dict[str, str] = {}
-    agents: dict[str, str] = {}
+    named: dict[str, dict[str, str]] = field(  # By folder, then by name.
+        default_factory=lambda: {folder: {} for folder in NAMING_FOLDERS}
+    )
     policies: list[str] = []
     tests: list[str] = []
     findings: list[Finding] = []
@@ -69,10 +72,9 @@ def _place(layout: Layout, path: str, seen: dict[str, str]) -> None:
         raise ValueError(f"{twin} has the same name; keep one of the two")
     if folder == "policies":
         layout.policies.append(path)
-    elif folder == "connectors":
-        layout.connectors[_connector_name(file)] = path
-    elif folder == "agents":
-        layout.agents[_name(file)] = path
+    elif folder in NAMING_FOLDERS:
+        name = _connector_name(file) if folder == "connectors" else _name(file)
+        layout.named[folder][name] = path
     else:
         layout.organization = path
 

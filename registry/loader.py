@@ -40,13 +40,17 @@ class Repo:
         self.layout = layout = arrange(files)
         path = layout.organization
         self.organization = Document(path, files[path]) if path else Document("remit.yaml", b"")
-        self.connectors = {name: Document(p, files[p]) for name, p in layout.connectors.items()}
-        self.agents = {name: Document(p, files[p]) for name, p in layout.agents.items()}
+        self.named = {
+            folder: {name: Document(p, files[p]) for name, p in paths.items()}
+            for folder, paths in layout.named.items()
+        }
+        self.connectors, self.agents = self.named["connectors"], self.named["agents"]
         self.policies = [Document(p, files[p]) for p in layout.policies]
 
     @property
     def documents(self) -> list[Document]:
-        return [self.organization, *self.connectors.values(), *self.agents.values(), *self.policies]
+        named = (document for folder in self.named.values() for document in folder.values())
+        return [self.organization, *named, *self.policies]
 
     @property
     def findings(self) -> list[Finding]:
@@ -55,7 +59,7 @@ class Repo:
     def decode(self, kinds: Mapping[str, type[Connector]]) -> Decoded:
         organization = self.organization.decode(Organization)
         connectors = {name: _connector(doc, kinds) for name, doc in self.connectors.items()}
-        agents = {name: document.decode(Agent) for name, document in self.agents.items()}
+        agents = self._decode_folder("agents", Agent)
         rule_files = [document.decode(RuleFile) for document in self.policies]
         _check_rule_ids(self.policies)
         check_channel_names(self.organization)
@@ -66,16 +70,22 @@ class Repo:
     def assemble(self, commit: str, decoded: Decoded) -> Snapshot:
         if self.findings:
             raise Refused(self.findings)
-        _, connectors, agents, rule_files = decoded
         organization = _sound(decoded.organization)
         policy = Policy(
-            agents={name: _sound(agent) for name, agent in agents.items()},
-            connectors={name: _sound(connector) for name, connector in connectors.items()},
-            rule_files=map(_sound, rule_files),
+            agents=_all_sound(decoded.agents),
+            connectors=_all_sound(decoded.connectors),
+            rule_files=map(_sound, decoded.rule_files),
             teams=organization.teams,
             approvals=organization.approvals,
         )
         return Snapshot(commit, organization, policy)
+
+    def _decode_folder(self, folder: str, definition: type[T]) -> dict[str, T | None]:
+        return {name: document.decode(definition) for name, document in self.named[folder].items()}
+
+
+def _all_sound(definitions: Mapping[str, T | None]) -> dict[str, T]:
+    return {name: _sound(definition) for name, definition in definitions.items()}
 
 
 def _sound(definition: T | None) -> T:

@@ -56,7 +56,7 @@ class Import:
         self._files = {p: c for p, c in read_tree(repo).items() if _bears_on(order.name, p)}
         if findings := findings_in(self._files):
             raise refusal(f"the governance repo in {repo} (see --repo) does not load", findings)
-        self._path = arrange(self._files).connectors.get(order.name, "")
+        self._path = arrange(self._files).named["connectors"].get(order.name, "")
         self._text = read_text(self._files[self._path]) if self._path else ""
         self._record = Record.read(repo, order.name) if self._path else Record()
         self.current: dict[str, Any] = plain(parse(self._text)[0])  # Empty for a new connector.
