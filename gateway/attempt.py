@@ -166,7 +166,7 @@ class Attempt:
             new_labels=self.new_labels,
             stop=request.stop,
             resource=self._without_secrets(decision.target.resource),
-            spends=decision.spends,
+            most_usage=decision.most_usage,
             reason=self._without_secrets(decision.reason),
             terms=self._terms(decision),
             error=self._error if decision.status is Status.FAILED else None,

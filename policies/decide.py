@@ -114,15 +114,22 @@ def _resolve(decision: Decision, action: Action) -> None:
     bindings = Text.bind({"args": args})
     decision.target.resource = _compute("resource", action.resource, bindings)
     decision.business_key = _compute("business_key", action.business_key, bindings)
-    decision.spends = _compute("spends", action.spends, bindings)
+    try:
+        decision.most_usage = action.most_usage(args)
+    except (EvaluationError, ValueError) as error:
+        raise _uncomputable("spends", error) from None
 
 
 def _compute(key: str, expression: Expression[T] | None, bindings: Bindings) -> T | None:
     try:
         return None if expression is None else expression.evaluate(bindings)
     except EvaluationError as error:
-        reason = f"The action's `{key}` cannot be computed from these arguments: {error}"
-        raise Denial(Code.INVALID_ARGS, reason) from None
+        raise _uncomputable(key, error) from None
+
+
+def _uncomputable(key: str, error: Exception) -> Denial:
+    reason = f"The action's `{key}` cannot be computed from these arguments: {error}"
+    return Denial(Code.INVALID_ARGS, reason)
 
 
 def _apply_rules(decision: Decision, policy: Policy, request: Request) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from policies.arguments import Args
 from policies.definitions import Effect, Route
+from policies.usage import NOTHING, Usage
 
 
 class Status(StrEnum):
@@ -76,7 +77,7 @@ class Decision(Struct, kw_only=True):
     shadow_rules: list[ShadowMatch] = []
     route: Route | None = None
     business_key: str | None = None
-    spends: float | None = None
+    most_usage: Usage = NOTHING
 
     def deny(self, denial: Denial) -> None:
         self.status, self.route = Status.DENIED, None

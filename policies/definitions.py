@@ -14,6 +14,7 @@ from policies.expressions import Amount, Condition, Success, Text
 from policies.patterns import EVERY_ACTION, NAME, NAME_IN_WORDS, Patterns
 from policies.public_keys import PublicKey
 from policies.redirects import RedirectUri
+from policies.usage import NOTHING, Usage, exact_money
 
 Name: TypeAlias = Annotated[str, Meta(pattern=f"^{NAME}$", description=NAME_IN_WORDS)]
 TeamPath: TypeAlias = Annotated[
@@ -79,6 +80,12 @@ class Action(Definition, frozen=True, kw_only=True):
 
     def check(self, args: Args) -> None:
         """A connector kind raises `InvalidArgs` here for arguments it cannot send faithfully."""
+
+    def most_usage(self, args: Args) -> Usage:
+        """The most that a call with these checked arguments can use. Budgets reserve this much."""
+        if self.spends is None:
+            return NOTHING
+        return Usage(money=exact_money(self.spends.evaluate(Amount.bind({"args": args}))))
 
 
 class Connector(Definition, frozen=True, kw_only=True):

@@ -1,12 +1,13 @@
 """CEL expressions: compiled once when a commit loads, evaluated to a value of one known type."""
 
-import math
 import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeAlias, TypeVar, cast
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_strings
+
+from policies.usage import MOST
 
 _STRING, _STRINGS = cel.Type.STRING, cel.Type.List(cel.Type.STRING)
 
@@ -151,8 +152,8 @@ class Amount(Expression[float]):
 
     def evaluate(self, bindings: Bindings) -> float:
         amount = super().evaluate(bindings)
-        if not math.isfinite(amount) or amount < 0:
-            raise EvaluationError("it gave a negative or endless amount")
+        if not 0 <= amount <= MOST:
+            raise EvaluationError(f"it gave an amount that is negative, or above {MOST:,}")
         return amount
 
 

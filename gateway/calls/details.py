@@ -12,6 +12,7 @@ from gateway.connectors.protocol import CallError
 from policies.defaults import ArgPath
 from policies.patterns import Patterns
 from policies.request import Mandate, Person
+from policies.usage import NOTHING, Usage
 
 NULL = Raw(b"null")
 AFTER_APPROVAL = "after_approval"  # The fact that marks each decision of a call but its first.
@@ -40,7 +41,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
     new_labels: list[str] = []  # What the call added to them.
     stop: str | None = None
     resource: str | None = None
-    spends: float | None = None
+    most_usage: Usage = NOTHING
     reason: str | None = None
     terms: Terms | None = None
     error: CallError | None = None  # Why it failed at once, rather than wait for approval.
@@ -64,6 +65,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
 class Finished(Struct, kw_only=True):
     result: Raw = NULL
     error: CallError | None = None
+    usage: Usage | None = None  # As the upstream reported it.
 
 
 class Remark(Struct, kw_only=True):

@@ -13,6 +13,7 @@ from core.ids import new_id
 from gateway.calls.details import NULL, Details, Finished, Moment
 from gateway.connectors.outcome import Outcome
 from policies.decision import Status
+from policies.usage import Usage
 
 
 class Stage(StrEnum):
@@ -53,6 +54,7 @@ class Step(Struct, kw_only=True):
     key: NewKey | None = None
     may_hold_claims: bool = True
     did_nothing: bool = False  # The call certainly had no effect.
+    usage: Usage | None = None  # What it really used. Without a report, all that it could have.
 
     @property
     def settles_claims(self) -> bool:
@@ -86,8 +88,10 @@ def ending(was: Stage, moment: Moment, *, did_nothing: bool) -> Step:
 
 
 def finishing(decided: Event, outcome: Outcome) -> Step:
-    finished = Finished(result=outcome.result or NULL, error=outcome.error)
+    finished = Finished(result=outcome.result or NULL, error=outcome.error, usage=outcome.usage)
     moment = following(decided, "call.finished", outcome.status, finished)
     if outcome.error:
         moment.event.facts["category"] = outcome.error.category
-    return ending(Stage.RUNNING, moment, did_nothing=outcome.did_nothing)
+    step = ending(Stage.RUNNING, moment, did_nothing=outcome.did_nothing)
+    step.usage = outcome.usage
+    return step

@@ -157,8 +157,10 @@ class Slot:
             if not transient or asyncio.get_running_loop().time() + 2 * pause > deadline:
                 break
             await asyncio.sleep(random.uniform(pause / 2, pause))
-            did_nothing, outcome = outcome.did_nothing, await self._attempt(dispatch, deadline)
-            outcome.did_nothing &= did_nothing
+            earlier, outcome = outcome, await self._attempt(dispatch, deadline)
+            outcome.did_nothing &= earlier.did_nothing
+            if earlier.usage and outcome.usage is not None:
+                outcome.usage += earlier.usage
         return outcome
 
 

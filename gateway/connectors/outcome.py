@@ -11,6 +11,7 @@ from gateway.connectors.protocol import CallError, Category, Dispatch, Reply, Se
 from policies.decision import Status
 from policies.definitions import Effect
 from policies.expressions import EvaluationError, Success
+from policies.usage import Usage
 
 _READS_STATUS = re.compile(r"response\s*\.\s*status")
 # Captures the field in `body.field`, and nothing for any other use, such as `body.size()`.
@@ -28,6 +29,7 @@ class Outcome(Struct):
     result: Raw | None = None
     error: CallError | None = None
     did_nothing: bool = False  # Certainly no effect: never sent, or refused as with a 4xx.
+    usage: Usage | None = None
 
 
 def of_failure(dispatch: Dispatch, failure: SendError) -> Outcome:
@@ -39,12 +41,12 @@ def of_reply(dispatch: Dispatch, reply: Reply) -> Outcome:
     result = _result(reply)
     try:
         if _is_success(dispatch, reply):
-            return Outcome(Status.SUCCEEDED, result)
+            return Outcome(Status.SUCCEEDED, result, usage=reply.usage)
     except (EvaluationError, msgspec.DecodeError, RecursionError):
         if reply.error is None:
-            return Outcome(_in_doubt(dispatch), result, _UNJUDGED)
+            return Outcome(_in_doubt(dispatch), result, _UNJUDGED, usage=reply.usage)
     status = _in_doubt(dispatch) if reply.in_doubt else Status.FAILED
-    return Outcome(status, result, _error(dispatch, reply), did_nothing=reply.refused)
+    return Outcome(status, result, _error(dispatch, reply), reply.refused, reply.usage)
 
 
 def _error(dispatch: Dispatch, reply: Reply) -> CallError:

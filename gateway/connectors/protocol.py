@@ -10,6 +10,7 @@ from core.environment import Environment
 from policies.arguments import Args
 from policies.definitions import Action, Connector
 from policies.request import Mandate, Person
+from policies.usage import Usage
 
 MAX_RESULT_BYTES = 16 * 1024 * 1024
 
@@ -69,6 +70,7 @@ class Reply(Struct, kw_only=True):
     refused: bool = False  # The upstream says that it did nothing, as with a 4xx.
     in_doubt: bool = False  # The upstream broke, and may have acted first, as with a 5xx.
     headers: dict[str, str] | None = None  # If set, the result is {"body": ..., "headers": ...}.
+    usage: Usage | None = None  # What the call really used. None charges its `most_usage`.
 
 
 class SendError(Exception):

@@ -226,7 +226,8 @@ def test_the_actions_expressions_are_computed_from_the_arguments():
     }
     shop = policy(rule("r", "allow", 'target.resource == "order/7"'), action=action)
     decision = call(shop, args={"id": "7", "amount": 2.5})
-    assert (decision.status, decision.business_key, decision.spends) == ("running", "7", 2.5)
+    assert (decision.status, decision.business_key) == ("running", "7")
+    assert decision.most_usage.money == 2.5
     for args in ({"id": 7, "amount": 1}, {"id": "7"}, {"id": "7", "amount": -1}):
         assert call(shop, args=args).code == "invalid_args"
 

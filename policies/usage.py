@@ -1,0 +1,55 @@
+"""What a call uses up: model tokens and money."""
+
+from decimal import ROUND_UP, Decimal
+from typing import Self
+
+from msgspec import Struct
+
+MOST = 10**15  # Of tokens or of money, in one call or one limit.
+_SMALLEST = Decimal("1e-12")
+
+
+class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Raises `ValueError` for an amount that is negative, or above `MOST`."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    money: Decimal = Decimal(0)
+    model: str | None = None  # As the repo names it, never as an agent or an upstream does.
+
+    def __post_init__(self) -> None:
+        amounts = self.input_tokens, self.output_tokens, self.money
+        if not self.money.is_finite() or not all(0 <= amount <= MOST for amount in amounts):
+            raise ValueError(f"an amount must be between 0 and {MOST:,}")
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __bool__(self) -> bool:
+        return bool(self.input_tokens or self.output_tokens or self.money)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            input_tokens=min(self.input_tokens + other.input_tokens, MOST),
+            output_tokens=min(self.output_tokens + other.output_tokens, MOST),
+            money=min(self.money + other.money, Decimal(MOST)),
+            model=other.model or self.model,
+        )
+
+
+NOTHING = Usage()
+
+
+def exact_money(amount: float | Decimal) -> Decimal:
+    """To twelve places, rounded up. A float keeps its 15 sure digits, so that 0.1 * 3 is 0.3."""
+    exact = Decimal(f"{amount:.15g}" if isinstance(amount, float) else amount)
+    if not exact.is_finite() or not 0 <= exact <= MOST:
+        raise ValueError(f"an amount must be between 0 and {MOST:,}")
+    return plain(abs(exact).quantize(_SMALLEST, ROUND_UP))
+
+
+def plain(amount: Decimal) -> Decimal:
+    """Without trailing zeros, and 100 rather than 1E+2."""
+    digits = f"{amount:f}"
+    return Decimal(digits.rstrip("0").rstrip(".") if "." in digits else digits)
