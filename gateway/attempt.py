@@ -10,10 +10,10 @@ from msgspec import Raw, Struct
 
 from audit.events import Actor, Event
 from core.problems import Problem
+from core.scrub import scrub_text
 from gateway.calls.details import AFTER_APPROVAL, Decided, Moment, Terms
 from gateway.calls.steps import Seen, Stage, Step
 from gateway.connectors.protocol import CallError, PersonalAccount
-from gateway.connectors.scrub import scrub_text
 from policies.arguments import Args
 from policies.decide import decide
 from policies.decision import Decision, Status

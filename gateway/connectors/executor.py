@@ -10,6 +10,7 @@ from msgspec import structs
 
 from core.bulk import BULKY_BYTES, aside_if
 from core.problems import Problem, Unavailable
+from core.scrub import scrub_json, scrub_text
 from gateway.connectors.limiter import Limiter
 from gateway.connectors.outcome import Outcome, of_failure, of_reply
 from gateway.connectors.protocol import (
@@ -23,7 +24,6 @@ from gateway.connectors.protocol import (
     Upstream,
     Vetting,
 )
-from gateway.connectors.scrub import scrub_json, scrub_text
 from policies.decision import Denial
 from policies.definitions import Connector, Effect
 

@@ -1,30 +1,18 @@
 """What a connector kind implements. Kinds are found by the `remit.connectors` entry point."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Raw, Struct
 
 from core.environment import Environment
+from core.failures import Category as Category  # Part of what a kind works with.
 from policies.arguments import Args
 from policies.definitions import Action, Connector
 from policies.request import Mandate, Person
 from policies.usage import Usage
 
 MAX_RESULT_BYTES = 16 * 1024 * 1024
-
-
-class Category(StrEnum):
-    AUTH_REQUIRED = "auth_required"
-    QUOTA_EXCEEDED = "quota_exceeded"
-    RATE_LIMITED = "rate_limited"
-    REQUEST_REJECTED = "request_rejected"
-    SERVER_UNAVAILABLE = "server_unavailable"
-    NETWORK_TIMEOUT = "network_timeout"
-    PROCESS_START_FAILED = "process_start_failed"
-    SDK_ERROR = "sdk_error"
-    UNKNOWN = "unknown"
 
 
 class CallError(Struct, frozen=True):

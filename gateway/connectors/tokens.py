@@ -5,8 +5,9 @@ import time
 from abc import ABC, abstractmethod
 
 from core.environment import NotSet
+from core.failures import category_of
 from gateway.connectors.protocol import Category, SendError
-from gateway.connectors.transport import Network, Transport, category_of
+from gateway.connectors.transport import Network, Transport
 
 _RENEW_EARLY = 30.0
 

@@ -14,6 +14,7 @@ from multidict import CIMultiDictProxy
 from yarl import URL
 
 from core.environment import Environment, NotSet, SecretName
+from core.failures import category_of
 from gateway.connectors.access import ClientCert, Proxy, require_address
 from gateway.connectors.protocol import MAX_RESULT_BYTES, CallError, Category, SendError
 from gateway.connectors.tls import Tls
@@ -30,20 +31,6 @@ _CERTIFICATE_REFUSED = (
     "SSLV3_ALERT_BAD_CERTIFICATE",
     "SSLV3_ALERT_CERTIFICATE_EXPIRED",
 )
-_CATEGORIES = {
-    401: Category.AUTH_REQUIRED,
-    402: Category.QUOTA_EXCEEDED,
-    403: Category.AUTH_REQUIRED,
-    407: Category.AUTH_REQUIRED,
-    408: Category.NETWORK_TIMEOUT,
-    429: Category.RATE_LIMITED,
-    504: Category.NETWORK_TIMEOUT,
-}
-
-
-def category_of(status: int) -> Category:
-    usual = Category.SERVER_UNAVAILABLE if status >= 500 else Category.REQUEST_REJECTED
-    return _CATEGORIES.get(status, usual)
 
 
 def error_of(status: int) -> CallError:

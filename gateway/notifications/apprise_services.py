@@ -17,7 +17,7 @@ from apprise.plugins.lark import NotifyLark
 from apprise.plugins.slack import NotifySlack
 from apprise.plugins.workflows import NotifyWorkflows
 
-from gateway.connectors.scrub import scrub_text
+from core.scrub import scrub_text
 from gateway.notifications.message import ADDRESS, Message, Parcel, Undelivered, shortened
 
 

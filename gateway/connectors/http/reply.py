@@ -6,9 +6,9 @@ import re
 import msgspec
 from msgspec import Raw
 
+from core.scrub import scrub_bytes
 from gateway.connectors.json_text import decoded
 from gateway.connectors.protocol import Category, Reply, SendError
-from gateway.connectors.scrub import scrub_bytes
 from gateway.connectors.transport import Answer, error_of
 
 _NULL = Raw(b"null")

@@ -9,9 +9,9 @@ import aiohttp
 from msgspec import structs
 
 from core.background import Tasks
+from core.event_stream import EventStream
 from gateway.connectors.mcp.channel import Channel, Declined, SessionLost, cancellation
 from gateway.connectors.mcp.endpoint import Endpoint
-from gateway.connectors.mcp.event_stream import EventStream
 from gateway.connectors.mcp.messages import (
     STATELESS_VERSION,
     ErrorCode,
@@ -25,6 +25,7 @@ from gateway.connectors.transport import (
     Answer,
     error_of,
     read_answer,
+    require_bounded,
 )
 
 _LONGEST_FAREWELL = 1.0
@@ -54,7 +55,8 @@ class HttpChannel(Channel):
                     self._session_id = response.headers.get("Mcp-Session-Id")
                 if not _is_stream(response):
                     return self._answer_in(await read_answer(response), request)
-                answer = await self._follow(response, events := EventStream(), request, dispatch)
+                events = EventStream(require_bounded)
+                answer = await self._follow(response, events, request, dispatch)
             return answer or await self._resume(events, request, dispatch)
         except asyncio.CancelledError:
             if self._session_id:  # With no session, hanging up says it.
@@ -71,7 +73,8 @@ class HttpChannel(Channel):
             if _is_stream(response):
                 self.on_doubt()  # Whatever changed until now was not announced.
                 try:
-                    await self._follow(response, EventStream(), subscription, dispatch)
+                    events = EventStream(require_bounded)
+                    await self._follow(response, events, subscription, dispatch)
                 finally:
                     self.on_doubt()  # The upstream may be restarting, as another version.
 

@@ -5,10 +5,10 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from core.scrub import scrub_text
 from gateway.connectors.mcp.channel import Declined
 from gateway.connectors.mcp.messages import ErrorCode, Incoming
 from gateway.connectors.protocol import CallError, Category, Reply
-from gateway.connectors.scrub import scrub_text
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from typing import IO, Self
 import structlog
 
 from core.background import Tasks
+from core.scrub import scrub_text
 from gateway.connectors.mcp.channel import Channel, SessionLost, cancellation
 from gateway.connectors.mcp.child import Child, Launch, not_started
 from gateway.connectors.mcp.messages import Incoming, Outgoing, encode, parse
 from gateway.connectors.protocol import MAX_RESULT_BYTES, Category, Dispatch, SendError
-from gateway.connectors.scrub import scrub_text
 from gateway.connectors.transport import too_large
 
 _MOST_KEPT = 64 * 1024  # Of standard error.

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from mcp.server.streamable_http import EventMessage, EventStore
 from mcp_types import version
 
+from core.event_stream import EventStream
 from gateway.connectors.mcp import KIND, connection, messages
-from gateway.connectors.mcp.event_stream import EventStream
 from gateway.connectors.mcp.http_channel import HttpChannel
+from gateway.connectors.transport import require_bounded
 from policies.decision import Denial
 from tests.gateway.connectors.mcp.servers import RICH, definition
 from tests.gateway.connectors.mcp.support import call, define, until
@@ -329,7 +330,7 @@ async def test_an_upstream_that_never_greets_was_never_sent_the_call(executor, s
 )
 def test_events_are_the_same_however_they_are_cut(events, end, size):
     lines = [line for e in events for line in (": ping", *(f"data: {part}" for part in e), "")]
-    sent, stream = "".join(line + end for line in lines).encode(), EventStream()
+    sent, stream = "".join(line + end for line in lines).encode(), EventStream(require_bounded)
     chunks = (sent[at : at + size] for at in range(0, len(sent), size))
     read = [data.decode() for chunk in chunks for data in stream.feed(chunk)]
     assert read == ["\n".join(event) for event in events]

@@ -1,13 +1,12 @@
 """Server-sent events, read in time and memory that are linear in one event's size."""
 
 import codecs
-from collections.abc import Iterator
-
-from gateway.connectors.transport import require_bounded
+from collections.abc import Callable, Iterator
 
 
 class EventStream:
-    def __init__(self) -> None:
+    def __init__(self, require_bounded: Callable[[int], None]) -> None:
+        self._require_bounded = require_bounded  # Raises if an event may not be so large.
         self.last_id: str | None = None
         self.retry = 1.0  # Seconds to wait before resuming.
         self.restart()
@@ -24,7 +23,7 @@ class EventStream:
         self._after_return = chunk.endswith(b"\r")
         for piece in rest.splitlines(keepends=True):
             self._line += piece
-            require_bounded(len(self._line) + len(self._data))
+            self._require_bounded(len(self._line) + len(self._data))
             if piece.endswith((b"\n", b"\r")):
                 line, self._line = bytes(self._line).rstrip(b"\r\n"), bytearray()
                 if line:

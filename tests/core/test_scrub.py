@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from gateway.connectors.scrub import scrub_bytes, scrub_json, scrub_text
+from core.scrub import scrub_bytes, scrub_json, scrub_text
 
 SECRETS = ["sk_live_51Hx9QmZ", 'p&ss "w/rd"+<é😀>%41\\n', "пароль-секрет"]
 ENCODINGS = {

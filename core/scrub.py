@@ -10,8 +10,7 @@ from urllib.parse import unquote
 
 from msgspec import Raw
 
-from policies.arguments import SECRET
-
+SECRET = "[secret]"
 _SHORT = 4  # Shorter text occurs by chance, so it is hidden only where it stands alone.
 _SHORTEST_BASE64 = 6
 _LONGEST_CACHED = 4096
