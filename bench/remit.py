@@ -1,4 +1,4 @@
-"""Remit as its users run it: `remit serve`, one worker, a private PostgreSQL, nothing off."""
+"""Remit as its users run it: `remit serve`, one process, a private PostgreSQL, nothing off."""
 
 import os
 import secrets
@@ -56,7 +56,7 @@ def remit(
     upstream: str,
     files: governance.Files | None = None,
     settings: Environment | None = None,
-    workers: int = 1,
+    processes: int = 1,
 ) -> Iterator[Remit]:
     """Serves the standard repo, with `files` added to it or replacing its own."""
     progress("  Starting Remit")
@@ -64,7 +64,8 @@ def remit(
         governance.commit(repo, {**governance.standard_files(upstream), **(files or {})})
         env = {**_environment(home), **(settings or {})}
         port = str(free_port())
-        serve = [str(PROGRAM), "serve", "--repo", str(repo), "--port", port, f"--workers={workers}"]
+        serve = [str(PROGRAM), "serve", "--repo", str(repo), "--port", port]
+        serve.append(f"--workers={processes}")
         with running(serve, env) as process:
             server = Remit(f"http://{LOOPBACK}:{port}", repo, env, process)
             process.wait_until_ready(f"{server.url}/readyz")

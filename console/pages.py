@@ -129,7 +129,7 @@ class Pages:
 
     @cached_property
     def _templates(self) -> "jinja2.Environment":
-        import jinja2  # A worker that serves only agents never needs it.
+        import jinja2  # A process that serves only agents never needs it.
 
         templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_FOLDER / "templates"),

@@ -1,6 +1,6 @@
 """What Remit counts. A label's values come from the code or the governance repo, never a caller.
 
-With several workers, each keeps its numbers in a file named after its place, which a replacement
+With several processes, each keeps its numbers in a file named after its place, which a replacement
 takes over: counters never fall, and deaths add no files.
 """
 
@@ -15,7 +15,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 _FOLDER = "PROMETHEUS_MULTIPROC_DIR"
-_IS_SHARED = _FOLDER in os.environ and multiprocessing.current_process().name.startswith("worker")
+_IS_SHARED = _FOLDER in os.environ and multiprocessing.current_process().name.startswith("serving")
 _OWN = CollectorRegistry()
 
 metrics.disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -52,27 +52,27 @@ UPSTREAM = _seconds(
     [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120],
     "connector",
 )
-LOOP_LAG = _seconds("loop_lag", "How late a worker's timer fires.", [0.005, 0.025, 0.1, 0.5, 2.5])
+LOOP_LAG = _seconds("loop_lag", "How late a process's timer fires.", [0.005, 0.025, 0.1, 0.5, 2.5])
 PROBLEMS = _counter("problems", "Requests that were answered with an error.", "status")
 SHED = _counter("shed", "Requests that were turned away for overload.", "limit")
 FAILURES = _counter("background_failures", "Failed runs of duties and jobs.", "work")
-WORKER_STARTS = _counter("worker_starts", "Workers started, replacements included.")
+PROCESS_STARTS = _counter("process_starts", "Processes started, replacements included.")
 REQUESTS_IN_FLIGHT = _summed("requests_in_flight", "Requests being received or answered.")
 BYTES_IN_FLIGHT = _summed("request_bytes_in_flight", "The size of those requests' bodies.")
-MEMORY = _summed("resident_memory_bytes", "The workers' resident memory.")
+MEMORY = _summed("resident_memory_bytes", "The processes' resident memory.")
 PROBLEMS.labels(500)  # A series that appears at 1 shows no increase.
 
 
-def worker_name(place: int) -> str:
-    return f"worker{place}"
+def process_name(place: int) -> str:
+    return f"serving{place}"
 
 
 @contextmanager
-def shared_by_workers() -> Iterator[None]:
-    """For processes that are started within it, under a `worker_name`."""
+def shared_by_processes() -> Iterator[None]:
+    """For processes that are started within it, under a `process_name`."""
     with tempfile.TemporaryDirectory(prefix="remit-metrics-") as os.environ[_FOLDER]:
         yield
 
 
-def of_all_workers() -> Collector:
+def of_all_processes() -> Collector:
     return MultiProcessCollector(None) if _IS_SHARED else _OWN  # type: ignore[no-untyped-call]

@@ -54,7 +54,7 @@ listen:
   port: 8700
 
 replicas: 2 # Unless autoscaling is on.
-workers: 1 # In each replica. Give each a CPU and 512Mi.
+processes: 1 # In each replica. Give each a CPU and 512Mi.
 resources:
   requests: {cpu: 500m, memory: 256Mi}
   limits: {memory: 512Mi}
@@ -67,7 +67,7 @@ shutdown:
 autoscaling:
   enabled: false
   minReplicas: 2
-  maxReplicas: 6 # Each worker opens up to 15 database connections.
+  maxReplicas: 6 # Each process opens up to 15 database connections.
   cpuPercent: 70
 
 disruptionBudget:

@@ -1,4 +1,4 @@
-"""The server: sets up the database, runs the workers, and cleans up after them."""
+"""The server: sets up the database, runs the processes, and cleans up after them."""
 
 import asyncio
 import multiprocessing
@@ -24,8 +24,8 @@ from core.settings import Settings
 from migrations.prepare import prepare
 from remit.local_servers import LocalServer
 from remit.services import open_services
+from remit.serving import run_process
 from remit.wiring.base import Launch
-from remit.worker import run_worker
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ def run(
     local: LocalServer | None,
     repo: str,
     branch: str | None,
-    workers: int,
+    processes: int,
     drain: int,
 ) -> None:
     configure_logging()
@@ -56,12 +56,12 @@ def run(
             metrics_token=settings.metrics_token,
             drain=drain,
         )
-        if workers == 1:
-            run_worker(launch, listener)
+        if processes == 1:
+            run_process(launch, listener)
         else:
             asyncio.run(_rehearse(launch))
-            with metrics.shared_by_workers():
-                _supervise(launch, listener, workers)
+            with metrics.shared_by_processes():
+                _supervise(launch, listener, processes)
 
 
 @contextmanager
@@ -77,14 +77,14 @@ def _naming_a_lost_database() -> Iterator[None]:
 
 
 async def _rehearse(launch: Launch) -> None:
-    """Whatever would keep every worker from starting is reported once, here."""
+    """Whatever would keep every process from starting is reported once, here."""
     async with open_services(launch):
         pass
 
 
 def _work(launch: Launch, listener: socket.socket) -> None:
     try:
-        run_worker(launch, listener)
+        run_process(launch, listener)
     except KeyReplaced:
         sys.exit(os.EX_CONFIG)
 
@@ -92,26 +92,26 @@ def _work(launch: Launch, listener: socket.socket) -> None:
 def _supervise(launch: Launch, listener: socket.socket, count: int) -> None:
     def start(place: int) -> BaseProcess:
         spawn = multiprocessing.get_context("spawn")
-        worker = spawn.Process(
-            target=_work, args=(launch, listener), name=metrics.worker_name(place)
+        process = spawn.Process(
+            target=_work, args=(launch, listener), name=metrics.process_name(place)
         )
-        worker.start()
-        return worker
+        process.start()
+        return process
 
-    workers = [start(place) for place in range(count)]
+    processes = [start(place) for place in range(count)]
     try:
         while True:
-            multiprocessing.connection.wait([worker.sentinel for worker in workers])
-            time.sleep(0.5)  # A worker that cannot start must not spin.
-            for place, worker in enumerate(workers):
-                if worker.exitcode == os.EX_CONFIG:  # No replacement would do better.
+            multiprocessing.connection.wait([process.sentinel for process in processes])
+            time.sleep(0.5)  # A process that cannot start must not spin.
+            for place, process in enumerate(processes):
+                if process.exitcode == os.EX_CONFIG:  # No replacement would do better.
                     raise KeyReplaced
-                if worker.exitcode is not None:
-                    log.warning("replacing a worker", pid=worker.pid, exit_code=worker.exitcode)
-                    workers[place] = start(place)
+                if process.exitcode is not None:
+                    log.warning("replacing a process", pid=process.pid, exit_code=process.exitcode)
+                    processes[place] = start(place)
     finally:
         listener.close()
-        for worker in workers:
-            worker.terminate()
-        for worker in workers:
-            worker.join()
+        for process in processes:
+            process.terminate()
+        for process in processes:
+            process.join()

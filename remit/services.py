@@ -1,4 +1,4 @@
-"""One worker's services: built layer by layer, and stopped in the order that loses nothing."""
+"""One process's services: built layer by layer, and stopped in the order that loses nothing."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager

@@ -19,7 +19,7 @@ _DRAIN = 5  # Seconds.
 
 
 def serve(
-    repo: str, branch: str | None, host: str, port: int, workers: int, drain: int | None = None
+    repo: str, branch: str | None, host: str, port: int, processes: int, drain: int | None = None
 ) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Unwinds, so PostgreSQL is stopped.
     settings = Settings.from_environment()
@@ -34,7 +34,7 @@ def serve(
             local = stack.enter_context(announce(settings.home, *listener.getsockname()))
         from remit.server import run
 
-        run(settings, listener, local, repo, branch, workers, drain)
+        run(settings, listener, local, repo, branch, processes, drain)
 
 
 @contextmanager

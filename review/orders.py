@@ -1,4 +1,4 @@
-"""What a worker asks of the process that reads history."""
+"""What the server asks of the process that reads history."""
 
 from datetime import datetime
 from typing import TypeAlias

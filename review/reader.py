@@ -1,6 +1,6 @@
 """The process that reads history: an order on its input, lines of JSON on its output.
 
-A proposed tree is anyone's, and a month of calls is a lot of work. Neither touches a worker.
+A proposed tree is anyone's, and a month of calls is a lot of work. Neither touches the server.
 """
 
 import asyncio
@@ -38,7 +38,7 @@ def main() -> None:
         _tell(asyncio.run(_run(access, order)))
     except Problem as problem:
         _tell(Failure(problem.detail))
-    except BrokenPipeError:  # The worker has gone.
+    except BrokenPipeError:  # The server has gone.
         os._exit(1)
     except DATABASE_ERRORS:
         _tell(Failure("Remit cannot use its database right now. Try again shortly."))

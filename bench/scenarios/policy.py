@@ -55,17 +55,17 @@ def run(wrk: Wrk) -> Iterator[Row]:
         write_repo(Path(folder), RULES, ACTIONS)
         what = f"Check {RULES:,} rules on {ACTIONS} actions, and run {RULES:,} cases"
         yield Row(what, _seconds(Path(folder)), "s", at_most(3))
-    for workers in (1, 2):
-        with echo_upstream() as upstream, remit(upstream, workers=workers) as server:
+    for processes in (1, 2):
+        with echo_upstream() as upstream, remit(upstream, processes=processes) as server:
             slowest = max(_slowest_call_in_reload(server, n) for n in range(RELOADS))
-        what = f"Slowest call while {governance.RULES:,} rules reload, workers: {workers}"
+        what = f"Slowest call while {governance.RULES:,} rules reload, processes: {processes}"
         yield Row(what, slowest * 1000, "ms", at_most(250))
 
 
 def _slowest_call_in_reload(server: Remit, number: int) -> float:
     request = server.call()
     headers = {**request.all_headers, "Authorization": f"Bearer {request.tokens[0]}"}
-    # A new connection for each call, so that every worker gets some.
+    # A new connection for each call, so that every process gets some.
     with httpx.Client(headers=headers | {"Connection": "close"}, trust_env=False) as client:
         for _ in range(20):
             _timed(client, request)

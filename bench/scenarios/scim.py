@@ -83,7 +83,7 @@ def run(wrk: Wrk) -> Iterator[Row]:
             busy = wrk.measure(ours.call(), CALL_CONNECTIONS).per_second
             rate = len(synced) / _since(started)
         yield Row("Calls during a full sync", 100 * busy / quiet, "% of usual", at_least(80))
-        yield Row("The sync, while calls saturate the worker", rate, "people/s")
+        yield Row("The sync, while calls saturate the process", rate, "people/s")
         yield Row("Remit with SCIM, resident memory", ours.process.resident_megabytes(), "MB")
 
 

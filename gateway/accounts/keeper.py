@@ -50,7 +50,7 @@ class Keeper:
         await self.providers.close()
 
     def _renewal(self, provider: Provider, due: Account) -> asyncio.Task[SendError | None]:
-        """This worker's calls share one, and its failure too."""
+        """This process's calls share one, and its failure too."""
         if (task := self._renewals.get(due.sealed)) is None:
             task = self._renewals[due.sealed] = self._tasks.spawn(self._renew(provider, due))
             task.add_done_callback(lambda _: self._renewals.pop(due.sealed))

@@ -69,7 +69,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One call in a hundred spends over 250 ms in Remit.
-          description: If loop lag is high, add workers. If not, look at PostgreSQL's commits and connectors' `concurrency`.
+          description: If loop lag is high, add processes. If not, look at PostgreSQL's commits and connectors' `concurrency`.
       - alert: RemitUpstreamFailing
         expr: |
           sum by (namespace, job, connector) (rate(remit_calls_total{status=~"failed|unknown"}[5m]))
@@ -79,9 +79,9 @@ groups:
         annotations:
           summary: Over a quarter of a connector's calls fail.
           description: The errors are in `remit audit list`, and `remit doctor` tries the connection.
-      - alert: RemitWorkersDying
-        expr: increase(remit_worker_starts_total[15m]) > 2
+      - alert: RemitProcessesDying
+        expr: increase(remit_process_starts_total[15m]) > 2
         labels: {severity: warning}
         annotations:
-          summary: A replica keeps replacing its workers.
-          description: Check its memory limit, and its log for `replacing a worker`.
+          summary: A replica keeps replacing its processes.
+          description: Check its memory limit, and its log for `replacing a process`.

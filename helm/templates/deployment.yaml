@@ -47,7 +47,7 @@ spec:
             {{- end }}
             - {{ print "--host=" .Values.listen.host | quote }}
             - --port={{ .Values.listen.port }}
-            - --workers={{ .Values.workers }}
+            - --workers={{ .Values.processes }}
             - --drain={{ .Values.shutdown.drainSeconds }}
           env:
             {{- include "remit.serverEnv" . | nindent 12 }}

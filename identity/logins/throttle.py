@@ -13,7 +13,7 @@ _WINDOW = 60  # Seconds.
 
 
 class Throttle:
-    """Counts this worker's sign-ins that have failed this minute, or are under way."""
+    """Counts this process's sign-ins that have failed this minute, or are under way."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()

@@ -30,7 +30,7 @@ class Issuers:
 
 
 async def _fetch_keys(issuer: str) -> KeySet:
-    import httpx2  # A worker that meets no workload never loads it.
+    import httpx2  # A process that meets no workload never loads it.
 
     from identity.logins.fetching import asking
 

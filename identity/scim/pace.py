@@ -1,4 +1,4 @@
-"""Keeps a sync to a small share of a worker, however many requests the provider sends at once."""
+"""Keeps a sync to a small share of a process, however many requests the provider sends at once."""
 
 import asyncio
 import time

@@ -34,7 +34,9 @@ def serve(
     branch: str | None = None,
     host: str = "127.0.0.1",
     port: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))] = 8700,
-    workers: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=64))] = 1,
+    processes: Annotated[
+        int, Parameter(name="--workers", validator=validators.Number(gte=1, lte=64))
+    ] = 1,
     drain: Annotated[int | None, Parameter(validator=validators.Number(gte=0, lte=600))] = None,
 ) -> None:
     """Run the gateway, on the commits of a governance repo.
@@ -44,13 +46,13 @@ def serve(
         branch: The branch to follow, instead of the repo's HEAD.
         host: The address to listen on. Any but 127.0.0.1 needs single sign-on.
         port: With 0, any free one.
-        workers: Serving processes.
+        processes: How many processes serve.
         drain: Seconds to go on serving after SIGTERM, while /readyz fails, so that load
             balancers turn away first. Default: 5, or 0 on 127.0.0.1.
     """
     from remit import start
 
-    start.serve(repo, branch, host, port, workers, drain)
+    start.serve(repo, branch, host, port, processes, drain)
 
 
 def migrate() -> None:

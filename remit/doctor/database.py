@@ -18,7 +18,7 @@ from migrations import prepare, roles
 from remit.doctor.report import Check, Report
 
 SQL = Queries(__file__)
-_CONNECTIONS_A_WORKER = 15
+_CONNECTIONS_A_PROCESS = 15
 _MOST_SKEW = 2  # Seconds.
 
 
@@ -55,8 +55,8 @@ async def _reading(url: str, setting: str = "REMIT_DATABASE_URL") -> AsyncIterat
 async def _server(check: Check, connection: Connection, settings: Settings) -> None:
     server = await one_row(connection, SQL.server)
     skew = abs((datetime.now(UTC) - server["time"]).total_seconds())
-    workers = server["max_connections"] // _CONNECTIONS_A_WORKER
-    check.ok(f"PostgreSQL {server['version']}, with connections for up to {workers} workers.")
+    processes = server["max_connections"] // _CONNECTIONS_A_PROCESS
+    check.ok(f"PostgreSQL {server['version']}, with connections for up to {processes} processes.")
     for setting in ("fsync", "full_page_writes", "autovacuum"):
         if not server[setting]:
             check.warn(f"PostgreSQL has {setting} off, and Remit relies on it. Set {setting} = on.")

@@ -1,4 +1,4 @@
-"""A scrape: the workers' counts, and the state that all replicas share."""
+"""A scrape: the processes' counts, and the state that all replicas share."""
 
 import asyncio
 from collections.abc import Iterable
@@ -32,7 +32,7 @@ class _Scrape(Collector):
         self._current = current
 
     def collect(self) -> Iterable[Metric]:
-        return [*metrics.of_all_workers().collect(), *self._current]
+        return [*metrics.of_all_processes().collect(), *self._current]
 
 
 class Monitor:

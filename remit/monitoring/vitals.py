@@ -1,4 +1,4 @@
-"""A worker's own state, sampled so that requests pay nothing for it."""
+"""A process's own state, sampled so that requests pay nothing for it."""
 
 import asyncio
 import time

@@ -1,1 +1,1 @@
-"""What keeps one worker's memory bounded, whatever it is sent."""
+"""What keeps one process's memory bounded, whatever it is sent."""

@@ -1,1 +1,1 @@
-"""Builds the services of one worker: a module for each layer, on the layers before it."""
+"""Builds the services of one process: a module for each layer, on the layers before it."""

@@ -21,7 +21,7 @@ from core.tracing import open_tracer
 
 
 class Launch(Struct, frozen=True, kw_only=True):
-    """What `remit serve` hands to each worker."""
+    """What `remit serve` hands to each process."""
 
     database_url: str
     master_keys: tuple[str, str | None]  # The key, and around a rotation its successor.

@@ -256,7 +256,7 @@ def peak_megabytes(server):
 @pytest.mark.parametrize(
     "flood", ["&", "".join(map(chr, range(0x40000, 0xE0000)))], ids=["escaped", "all different"]
 )
-def test_the_largest_hostile_arguments_keep_a_worker_small(deployment, flood):
+def test_the_largest_hostile_arguments_keep_a_process_small(deployment, flood):
     server, other = deployment.start(), deployment.start()
     text = "\U0001f600" + flood * (4_000_000 // len(flood.encode()))
     order = {"action": "billing:add_note", "args": {"invoice_id": "inv_1", "text": text}}

@@ -60,20 +60,20 @@ def test_the_private_database_recovers_from_a_kill_and_stops_with_the_server(pri
     eventually(lambda: are_gone(children))
 
 
-def test_workers_are_replaced_and_end_with_their_parent(deployment):
+def test_processes_are_replaced_and_end_with_their_parent(deployment):
     server = deployment.launch("--workers", "2")
 
-    def workers():
+    def processes():
         children = psutil.Process(server.process.pid).children()
         return [child for child in children if f'"pid": {child.pid}' in server.log]
 
-    eventually(lambda: len(workers()) == 2, within=60)
+    eventually(lambda: len(processes()) == 2, within=60)
     server.wait_until_ready()
-    killed = workers()[0]
+    killed = processes()[0]
     killed.send_signal(signal.SIGKILL)
-    eventually(lambda: killed not in workers() and len(workers()) == 2, within=60)
+    eventually(lambda: killed not in processes() and len(processes()) == 2, within=60)
     ok(server.get("/v1/people"))
-    remaining = workers()
+    remaining = processes()
 
     server.kill()
 

@@ -39,10 +39,10 @@ def test_an_auditor_may_read_them_and_other_people_may_not(remit):
 
 
 @pytest.mark.slow
-def test_counts_span_the_workers_and_outlive_them(deployment):
+def test_counts_span_the_processes_and_outlive_them(deployment):
     server = deployment.start("--workers", "2")
 
-    def workers():
+    def processes():
         return list(map(int, re.findall(r'"pid": (\d+).*"serving"', server.log)))
 
     def call_while_frozen(*others):
@@ -58,11 +58,11 @@ def test_counts_span_the_workers_and_outlive_them(deployment):
                 os.kill(other, signal.SIGCONT)
 
     bearer = {"Authorization": f"Bearer {server.agent_token()}"}
-    first, second = eventually(lambda: len(workers()) == 2 and workers(), within=60)
+    first, second = eventually(lambda: len(processes()) == 2 and processes(), within=60)
     assert [call_while_frozen(second), call_while_frozen(first)] == [1, 2]
 
     os.kill(first, signal.SIGKILL)
     assert Scrape(server)("calls_total") == 2
-    eventually(lambda: workers()[2:], within=60)
+    eventually(lambda: processes()[2:], within=60)
     assert call_while_frozen(second) == 3
-    assert Scrape(server)("worker_starts_total") == 3
+    assert Scrape(server)("process_starts_total") == 3

@@ -122,15 +122,15 @@ def test_a_flood_of_calls_is_shed_unexecuted_while_urgent_work_goes_on(crowded, 
 
 @pytest.mark.slow
 def test_ten_times_the_bytes_that_fit_take_bounded_memory(crowded, connect):
-    worker, size = psutil.Process(crowded.process.pid), 4_000_000
-    before = worker.memory_info().rss
+    process, size = psutil.Process(crowded.process.pid), 4_000_000
+    before = process.memory_info().rss
     almost = head("POST /v1/calls", crowded.agent_token(), size + 1) + b" " * size
 
     peers = [connect(crowded, almost) for _ in range(10 * MOST_BYTES // size)]
 
     eventually(lambda: len(answered(peers)) >= len(peers) - MOST_BYTES // size)
     assert {answer_on(peer).status for peer in answered(peers)} == {503}
-    assert worker.memory_info().rss - before < 3 * MOST_BYTES
+    assert process.memory_info().rss - before < 3 * MOST_BYTES
     ok(crowded.call("billing:get_invoice", INVOICE))
 
 

@@ -36,7 +36,7 @@ TROUBLE = {
         'remit_call_overhead_seconds_bucket{le="+Inf"}': "0+100x20",
     },
     "RemitUpstreamFailing": {'remit_calls_total{status="failed"}': "0+5x20"},
-    "RemitWorkersDying": {"remit_worker_starts_total": "1+1x20"},
+    "RemitProcessesDying": {"remit_process_starts_total": "1+1x20"},
 }
 
 

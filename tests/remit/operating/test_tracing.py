@@ -108,8 +108,8 @@ def test_a_call_with_no_valid_parent_starts_a_trace_of_its_own(traced, collector
 
 
 @pytest.mark.slow
-def test_a_worker_imports_none_of_it_unless_asked():
-    script = "import sys, remit.worker; sys.exit('opentelemetry.sdk' in sys.modules)"
+def test_a_process_imports_none_of_it_unless_asked():
+    script = "import sys, remit.serving; sys.exit('opentelemetry.sdk' in sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -93,7 +93,7 @@ class _Server(uvicorn.Server):
         self._drain()
 
 
-def run_worker(launch: Launch, listener: socket.socket) -> None:
+def run_process(launch: Launch, listener: socket.socket) -> None:
     configure_logging()
     connections.allow_many_files()
     uvloop.run(_serve(launch, listener))
@@ -106,7 +106,7 @@ async def _serve(launch: Launch, listener: socket.socket) -> None:
             Duty(ROTATED, 2, server.follow_master_key), Duty("patrol", 1, server.patrol)
         )
         services.base.start_background()
-        metrics.WORKER_STARTS.inc()
+        metrics.PROCESS_STARTS.inc()
         gc.freeze()  # What start-up made lives for good: the collector need not walk it again.
         gc.set_threshold(20_000)
         sys.setswitchinterval(0.0002)  # How long the loop waits, at each step, for a busy thread.
