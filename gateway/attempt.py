@@ -13,7 +13,7 @@ from core.problems import Problem
 from core.scrub import scrub_text
 from gateway.calls.details import AFTER_APPROVAL, Decided, Moment, Terms
 from gateway.calls.steps import Seen, Stage, Step
-from gateway.connectors.protocol import CallError, PersonalAccount
+from gateway.connectors.protocol import CallError, PersonalAccount, Sink
 from policies.arguments import Args
 from policies.decide import decide
 from policies.decision import Decision, Status
@@ -46,6 +46,7 @@ class Intent(Struct, frozen=True, kw_only=True):
     args: Args
     idempotency_key: str | None = None
     approved: str | None = None  # The digest of the terms that its approvers agreed to.
+    sink: Sink | None = None
 
 
 class Attempt:

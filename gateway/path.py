@@ -25,7 +25,7 @@ from gateway.calls.service import CallService
 from gateway.claims.claim import Again
 from gateway.claims.labels import RunLabels
 from gateway.connectors.executor import Executor, Outcome, Slot
-from gateway.connectors.protocol import Dispatch
+from gateway.connectors.protocol import Dispatch, Sink
 from identity.people.directory import Directory
 from identity.tokens.claims import AgentCaller
 from policies.arguments import Args
@@ -56,10 +56,15 @@ class Gateway(Struct, kw_only=True):
     hint: Callable[[], Awaitable[str | None]]
 
     async def call(
-        self, caller: AgentCaller, action: str, args: Args, idempotency_key: str | None = None
+        self,
+        caller: AgentCaller,
+        action: str,
+        args: Args,
+        idempotency_key: str | None = None,
+        sink: Sink | None = None,
     ) -> Call:
         """Step 1 gave `caller`: the three identities, from the token alone."""
-        intent = _intent(caller, action, args, idempotency_key)
+        intent = _intent(caller, action, args, idempotency_key, sink)
         # Shielded: a caller who hangs up neither cancels a write nor loses its row.
         attempt, moments = await self.tasks.shield(self._govern_until_current(intent))
         if attempt.earlier:
@@ -157,7 +162,9 @@ class Gateway(Struct, kw_only=True):
             raise Unavailable("The audit log cannot be written. Nothing was executed.") from None
 
 
-def _intent(caller: AgentCaller, action: str, args: Args, key: str | None) -> Intent:
+def _intent(
+    caller: AgentCaller, action: str, args: Args, key: str | None, sink: Sink | None
+) -> Intent:
     if len(action) > _MAX_NAME:
         raise Problem("`action` is too long to be a name; write connector:action.")
     if key is not None and not 0 < len(key) <= _MAX_KEY:
@@ -165,7 +172,12 @@ def _intent(caller: AgentCaller, action: str, args: Args, key: str | None) -> In
     require_shallow(args)
     action = action.encode(errors="replace").decode()
     return Intent(
-        call_id=new_id(), mandate=caller.mandate, action=action, args=args, idempotency_key=key
+        call_id=new_id(),
+        mandate=caller.mandate,
+        action=action,
+        args=args,
+        idempotency_key=key,
+        sink=sink,
     )
 
 
@@ -187,4 +199,5 @@ def _dispatch(attempt: Attempt) -> Dispatch:
         person=attempt.request.person,
         secrets=attempt.secrets,
         account=attempt.account,
+        sink=attempt.intent.sink,
     )

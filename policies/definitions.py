@@ -93,6 +93,8 @@ class Connector(Definition, frozen=True, kw_only=True):
 
     # Whether a call's `result` is a whole MCP tool result, which MCP clients are given as it is.
     gives_tool_results: ClassVar[bool] = False
+    # Whether even a read is paid for, and so is sent again only if it certainly did nothing.
+    charges_for_reads: ClassVar[bool] = False
 
     kind: str
     description: str = ""

@@ -153,6 +153,8 @@ class Slot:
 
     async def _retry(self, dispatch: Dispatch, outcome: Outcome, deadline: float) -> Outcome:
         for pause in _READ_RETRY_PAUSES:
+            if self._link.connector.charges_for_reads and not outcome.did_nothing:
+                break
             transient = outcome.error and outcome.error.category in _TRANSIENT
             if not transient or asyncio.get_running_loop().time() + 2 * pause > deadline:
                 break

@@ -34,6 +34,13 @@ class PersonalAccount(Protocol):
         """The upstream answered 401 to it."""
 
 
+class Sink(Protocol):
+    """Where a streaming door takes the pieces of an answer, ahead of the whole."""
+
+    def put(self, call_id: str, piece: bytes) -> None:
+        """Never waits or raises, whatever its reader does. The kind has scrubbed the piece."""
+
+
 class Dispatch(Struct, kw_only=True):
     """One admitted call, on its way out."""
 
@@ -47,6 +54,7 @@ class Dispatch(Struct, kw_only=True):
     secrets: list[str]
     account: PersonalAccount | None = None  # If the connector's `auth` is `per_person`.
     trace: dict[str, str] | None = None  # With tracing on: `traceparent`, for the upstream.
+    sink: Sink | None = None  # A kind that cannot stream ignores it.
 
 
 class Reply(Struct, kw_only=True):

@@ -10,13 +10,14 @@ from msgspec import structs
 
 from core.background import Tasks
 from core.event_stream import EventStream
+from gateway.connectors.endpoint import Endpoint, is_stream, let_end
 from gateway.connectors.mcp.channel import Channel, Declined, SessionLost, cancellation
-from gateway.connectors.mcp.endpoint import Endpoint
 from gateway.connectors.mcp.messages import (
     STATELESS_VERSION,
     ErrorCode,
     Incoming,
     Outgoing,
+    encode,
     parse,
 )
 from gateway.connectors.protocol import Category, Dispatch, SendError
@@ -29,7 +30,6 @@ from gateway.connectors.transport import (
 )
 
 _LONGEST_FAREWELL = 1.0
-_LONGEST_WAIT_FOR_END = 0.02
 _SHORTEST_RETRY = 0.05
 # The specification says 404 for a forgotten session, but many servers say 400, in these words.
 _ABOUT_THE_SESSION = re.compile(rb"session.?id|not initialized|protocol version", re.IGNORECASE)
@@ -53,7 +53,7 @@ class HttpChannel(Channel):
             async with await self._send("POST", request, dispatch, headers) as response:
                 if request.method == "initialize":
                     self._session_id = response.headers.get("Mcp-Session-Id")
-                if not _is_stream(response):
+                if not is_stream(response):
                     return self._answer_in(await read_answer(response), request)
                 events = EventStream(require_bounded)
                 answer = await self._follow(response, events, request, dispatch)
@@ -70,7 +70,7 @@ class HttpChannel(Channel):
     async def listen(self, subscription: Outgoing | None, dispatch: Dispatch) -> None:
         method = "POST" if subscription else "GET"
         async with await self._send(method, subscription, dispatch, {}) as response:
-            if _is_stream(response):
+            if is_stream(response):
                 self.on_doubt()  # Whatever changed until now was not announced.
                 try:
                     events = EventStream(require_bounded)
@@ -93,7 +93,8 @@ class HttpChannel(Channel):
             headers["Mcp-Session-Id"] = self._session_id
         if self.version == STATELESS_VERSION and message and message.method:
             headers["Mcp-Method"] = message.method
-        return await self._endpoint.send(method, message, headers, dispatch)
+        body = encode(message) if message else None
+        return await self._endpoint.send(method, body, headers, dispatch)
 
     async def _in_passing(self, method: str, message: Outgoing | None, dispatch: Dispatch) -> None:
         dispatch = structs.replace(dispatch, secrets=[])  # Else a long stream's would pile up.
@@ -135,7 +136,7 @@ class HttpChannel(Channel):
             async for chunk in response.content.iter_any():
                 for message in filter(None, map(parse, events.feed(chunk))):
                     if request and message.answers(request):
-                        await _let_end(response)
+                        await let_end(response)
                         return message
                     if reaction := self._react(message):
                         await self._in_passing("POST", reaction, dispatch)
@@ -149,20 +150,9 @@ class HttpChannel(Channel):
                 events.restart()
                 since = {"Last-Event-ID": events.last_id}
                 async with await self._send("GET", None, dispatch, since) as response:
-                    if not _is_stream(response):
+                    if not is_stream(response):
                         break
                     if answer := await self._follow(response, events, request, dispatch):
                         return answer
         message = "The connection was lost before the upstream answered."
         raise SendError(Category.SERVER_UNAVAILABLE, message)
-
-
-def _is_stream(response: aiohttp.ClientResponse) -> bool:
-    return response.status == 200 and response.content_type == "text/event-stream"
-
-
-async def _let_end(response: aiohttp.ClientResponse) -> None:
-    """A connection is used again only if its stream ended, as it should right after the answer."""
-    with suppress(*BROKEN_ANSWER):  # A timeout is one of these.
-        async with asyncio.timeout(_LONGEST_WAIT_FOR_END):
-            await response.content.wait_eof()

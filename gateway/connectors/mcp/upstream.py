@@ -5,11 +5,11 @@ from collections import OrderedDict
 from typing import cast
 
 from core.background import Tasks
+from gateway.connectors.endpoint import Endpoint
 from gateway.connectors.mcp.channel import Channel, SessionLost
 from gateway.connectors.mcp.child import Launch
 from gateway.connectors.mcp.connection import Connection, Dialer, Listing, not_ready
 from gateway.connectors.mcp.definition import McpAction, McpConnector
-from gateway.connectors.mcp.endpoint import Endpoint
 from gateway.connectors.mcp.http_channel import HttpChannel
 from gateway.connectors.mcp.stdio_channel import StdioChannel
 from gateway.connectors.mcp.tools import Tool
