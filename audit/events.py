@@ -9,7 +9,7 @@ from core.caller import Caller
 from core.ids import new_id
 from policies.decision import Code, ShadowMatch, Status, Target
 from policies.definitions import Effect
-from policies.request import Initiator
+from policies.request import Initiator, Mandate
 
 
 class Actor(Struct, frozen=True):
@@ -45,3 +45,17 @@ class Event(Struct, kw_only=True):
     policy_commit: str | None = None
     facts: dict[str, Any] = {}  # Whatever else this type of event keeps for good.
     details_digest: str | None = None  # SHA-256 of a salt and the details kept beside the event.
+
+
+def agent_event(type: str, mandate: Mandate, **facts: object) -> Event:
+    """What an agent brought about, beside the events of its call."""
+    return Event(
+        type=type,
+        actor=Actor("agent", mandate.agent_id),
+        agent_id=mandate.agent_id,
+        on_behalf_of=mandate.person_id,
+        initiator=mandate.initiator,
+        run_id=mandate.run_id,
+        task_id=mandate.task_id or None,
+        facts=facts,
+    )

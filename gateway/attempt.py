@@ -102,6 +102,12 @@ class Attempt:
         return self.request.run_labels + self.new_labels
 
     @property
+    def shared_team(self) -> str | None:
+        """The agent's team, if the person is in it or in one below it."""
+        teams = self.live.snapshot.policy.teams_of(self.request.person.groups)
+        return self.agent.team if self.agent and self.agent.team in teams else None
+
+    @property
     def fingerprint(self) -> bytes:
         """The same for the same request from the same agent and person."""
         if self._fingerprint is None:

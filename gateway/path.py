@@ -200,4 +200,6 @@ def _dispatch(attempt: Attempt) -> Dispatch:
         secrets=attempt.secrets,
         account=attempt.account,
         sink=attempt.intent.sink,
+        run_labels=attempt.labels_after,
+        shared_team=attempt.shared_team,
     )

@@ -95,6 +95,8 @@ class Connector(Definition, frozen=True, kw_only=True):
     gives_tool_results: ClassVar[bool] = False
     # Whether even a read is paid for, and so is sent again only if it certainly did nothing.
     charges_for_reads: ClassVar[bool] = False
+    # Whether it keeps a run's labels for other runs, so must be told them under any policy.
+    keeps_labels: ClassVar[bool] = False
 
     kind: str
     description: str = ""

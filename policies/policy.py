@@ -52,8 +52,10 @@ class Policy:
         }
         self.labels = {label for each in self.actions.values() for label in each.action.labels}
         # A run keeps its labels after the last action that carried them is gone.
-        self.uses_labels = bool(self.labels) or any(
-            rule.when.may_read("run.labels") for rule, _ in self.rules
+        self.uses_labels = (
+            bool(self.labels)
+            or any(connector.keeps_labels for connector in connectors.values())
+            or any(rule.when.may_read("run.labels") for rule, _ in self.rules)
         )
         self._wildcard_rules = [entry for entry in self.rules if entry.rule.actions.has_wildcards]
         self._named_rules = _by_named_action(self.rules)

@@ -61,7 +61,7 @@ class Call(Struct, kw_only=True):
     initiator: Initiator
     target: Target
     args: Raw = field(default_factory=lambda: NULL)
-    labels: list[str] = []  # Its run's, once it was admitted.
+    labels: list[str] = []  # Its run's once it was admitted, and its result's.
     erased: list[str] = []  # Which of `arguments`, `results` and `comments` are no longer kept.
     people: dict[str, str] = {}  # The address of each person whose id is in the call.
 
@@ -139,6 +139,8 @@ def _apply(call: Call, event: Event, details: object, base_url: str) -> None:
         call.erased = sorted({*call.erased, _PART_IN[event.type]})
     if isinstance(details, Finished):
         call.result, call.error = details.result, details.error
+        if details.labels:
+            call.labels = sorted({*call.labels, *details.labels})
     elif isinstance(details, Decided) and (terms := details.terms):
         url = call_url(base_url, call.id)
         call.approval = Approval(

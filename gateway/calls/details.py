@@ -66,6 +66,7 @@ class Finished(Struct, kw_only=True):
     result: Raw = NULL
     error: CallError | None = None
     usage: Usage | None = None  # As the upstream reported it.
+    labels: list[str] = []  # Those that the result carries.
 
 
 class Remark(Struct, kw_only=True):

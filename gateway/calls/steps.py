@@ -11,7 +11,7 @@ from audit.events import Actor, Event
 from core.caller import SYSTEM, Caller
 from core.ids import new_id
 from gateway.calls.details import NULL, Details, Finished, Moment
-from gateway.connectors.outcome import Outcome
+from gateway.connectors.outcome import Brought, Outcome
 from policies.decision import Status
 from policies.usage import Usage
 
@@ -55,11 +55,12 @@ class Step(Struct, kw_only=True):
     may_hold_claims: bool = True
     did_nothing: bool = False  # The call certainly had no effect.
     usage: Usage | None = None  # What it really used. Without a report, all that it could have.
+    brought: Brought | None = None
 
     @property
     def settles_claims(self) -> bool:
         ends = self.was is not None and self.becomes in (None, Stage.UNKNOWN)
-        return ends and self.may_hold_claims
+        return ends and (self.may_hold_claims or self.brought is not None)
 
 
 def following(
@@ -89,9 +90,11 @@ def ending(was: Stage, moment: Moment, *, did_nothing: bool) -> Step:
 
 def finishing(decided: Event, outcome: Outcome) -> Step:
     finished = Finished(result=outcome.result or NULL, error=outcome.error, usage=outcome.usage)
+    if outcome.brought:
+        finished.labels = outcome.brought.labels
     moment = following(decided, "call.finished", outcome.status, finished)
     if outcome.error:
         moment.event.facts["category"] = outcome.error.category
     step = ending(Stage.RUNNING, moment, did_nothing=outcome.did_nothing)
-    step.usage = outcome.usage
+    step.usage, step.brought = outcome.usage, outcome.brought
     return step

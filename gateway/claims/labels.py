@@ -1,4 +1,4 @@
-"""The labels that stick to a run: those of the actions it called, and of the calls it read back.
+"""The labels that stick to a run: those of its actions, their answers, and calls it read back.
 
 A run's labels only ever grow. So their number is the run's counter, which admission checks for
 every call, and a replica's copy can lack labels but never has a wrong one.
@@ -7,12 +7,13 @@ every call, and a replica's copy can lack labels but never has a wrong one.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from audit.events import Actor, Event
+from audit.events import agent_event
 from audit.log import AuditLog
 from core.database import Connection, Database, transaction
 from core.sql import Queries
 from gateway.attempt import Attempt
 from gateway.calls.call import Call
+from gateway.calls.steps import Step
 from gateway.claims.claim import Again, Refusals
 from policies.policy import Policy
 from policies.request import Mandate
@@ -60,6 +61,12 @@ class RunLabels:
         winners = {firsts[_Run(*row)] for row in await connection.fetch(SQL.advance, changes)}
         return {attempt: Again() for attempt in attempts if attempt not in winners}
 
+    async def settle(self, connection: Connection, steps: Sequence[Step]) -> None:
+        """What an answer brings commits with its `call.finished`, so before anyone can see it."""
+        bringing = [(step.brought, step.call_id) for step in steps if step.brought]
+        for (mandate, labels), call_id in sorted(bringing, key=lambda b: _run_of(b[0].mandate)):
+            await self._add(connection, mandate, labels, answer_to=call_id)
+
     def admitted(self, attempt: Attempt) -> None:
         """Spares the run's next call a second decision."""
         if attempt.new_labels:
@@ -73,9 +80,15 @@ class RunLabels:
         if labels.issubset(self._known.get(run, ())):
             return
         async with transaction(self._database) as connection:
-            if await connection.fetchval(SQL.add, *run, sorted(labels)):
-                await self._log.append(connection, _labelled(mandate, call, sorted(labels)))
+            await self._add(connection, mandate, sorted(labels), read_back=call.id)
         await self.refresh(policy, mandate)
+
+    async def _add(
+        self, connection: Connection, mandate: Mandate, labels: list[str], **cause: str
+    ) -> None:
+        if await connection.fetchval(SQL.add, *_run_of(mandate), labels):
+            event = agent_event("run.labelled", mandate, **cause, labels=labels)
+            await self._log.append(connection, event)
 
     def _remember(self, run: _Run, labels: list[str]) -> None:
         if len(self._known) >= _MOST_CACHED:
@@ -83,16 +96,3 @@ class RunLabels:
         self._known.pop(run, None)
         if labels:
             self._known[run] = sorted(labels)
-
-
-def _labelled(mandate: Mandate, call: Call, labels: list[str]) -> Event:
-    return Event(
-        type="run.labelled",
-        actor=Actor("agent", mandate.agent_id),
-        agent_id=mandate.agent_id,
-        on_behalf_of=mandate.person_id,
-        initiator=mandate.initiator,
-        run_id=mandate.run_id,
-        task_id=mandate.task_id or None,
-        facts={"read_back": call.id, "labels": labels},
-    )

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -11,6 +11,7 @@ from gateway.connectors.protocol import CallError, Category, Dispatch, Reply, Se
 from policies.decision import Status
 from policies.definitions import Effect
 from policies.expressions import EvaluationError, Success
+from policies.request import Mandate
 from policies.usage import Usage
 
 _READS_STATUS = re.compile(r"response\s*\.\s*status")
@@ -24,12 +25,20 @@ _UNJUDGED = CallError(
 )
 
 
+class Brought(NamedTuple):
+    """The labels that an answer carries, and whose run gains them."""
+
+    mandate: Mandate
+    labels: list[str]
+
+
 class Outcome(Struct):
     status: Status  # Succeeded, failed or unknown.
     result: Raw | None = None
     error: CallError | None = None
     did_nothing: bool = False  # Certainly no effect: never sent, or refused as with a 4xx.
     usage: Usage | None = None
+    brought: Brought | None = None
 
 
 def of_failure(dispatch: Dispatch, failure: SendError) -> Outcome:
@@ -38,6 +47,13 @@ def of_failure(dispatch: Dispatch, failure: SendError) -> Outcome:
 
 
 def of_reply(dispatch: Dispatch, reply: Reply) -> Outcome:
+    outcome = _judge(dispatch, reply)
+    if reply.labels:
+        outcome.brought = Brought(dispatch.mandate, sorted(set(reply.labels)))
+    return outcome
+
+
+def _judge(dispatch: Dispatch, reply: Reply) -> Outcome:
     result = _result(reply)
     try:
         if _is_success(dispatch, reply):

@@ -1,6 +1,6 @@
 """What a connector kind implements. Kinds are found by the `remit.connectors` entry point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Raw, Struct
@@ -55,6 +55,8 @@ class Dispatch(Struct, kw_only=True):
     account: PersonalAccount | None = None  # If the connector's `auth` is `per_person`.
     trace: dict[str, str] | None = None  # With tracing on: `traceparent`, for the upstream.
     sink: Sink | None = None  # A kind that cannot stream ignores it.
+    run_labels: Sequence[str] = ()  # With the action's own. See `Connector.keeps_labels`.
+    shared_team: str | None = None  # The agent's team, if the person is in it too.
 
 
 class Reply(Struct, kw_only=True):
@@ -67,6 +69,7 @@ class Reply(Struct, kw_only=True):
     in_doubt: bool = False  # The upstream broke, and may have acted first, as with a 5xx.
     headers: dict[str, str] | None = None  # If set, the result is {"body": ..., "headers": ...}.
     usage: Usage | None = None  # What the call really used. None charges its `most_usage`.
+    labels: Sequence[str] = ()  # What the body carries. The run gains them before it is answered.
 
 
 class SendError(Exception):
