@@ -85,6 +85,10 @@ class Wrk:
         request.send()
         _load(request, connections, seconds=max(2, self.seconds // 4))  # Warm-up.
         request.send()  # Queues behind the calls that wrk left in flight, so they are not timed.
+        return self.load(request, connections)
+
+    def load(self, request: Request, connections: int) -> Result:
+        """With no warm-up."""
         return _load(request, connections, self.seconds)
 
 

@@ -9,6 +9,7 @@ from bench.report import Row, at_least, at_most
 from bench.wrk import Request, Result, Wrk
 
 CONNECTIONS = 32
+MOST_MEGABYTES = 180
 
 
 def run(wrk: Wrk) -> Iterator[Row]:
@@ -26,9 +27,9 @@ def run(wrk: Wrk) -> Iterator[Row]:
 
     # The peer gets its better door for each figure.
     rate, door = max((rpc_busy.per_second, "/rpc"), (mcp_busy.per_second, "/mcp"))
-    yield Row(f"Calls/s against ContextForge {door}", busy.per_second / rate, "x", at_least(15))
+    yield Row(f"Calls/s against ContextForge {door}", busy.per_second / rate, "x", at_least(25))
     median, door = min((rpc_alone.median_ms, "/rpc"), (mcp_alone.median_ms, "/mcp"))
-    yield Row(f"Median against ContextForge {door}", alone.median_ms / median, "x", at_most(0.25))
+    yield Row(f"Median against ContextForge {door}", alone.median_ms / median, "x", at_most(0.2))
 
 
 def measure(wrk: Wrk, request: Request) -> tuple[Result, Result]:

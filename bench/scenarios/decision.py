@@ -1,4 +1,7 @@
-"""One decision in process: schema, resource, and the five rules in scope among many."""
+"""One decision in process: schema, resource, and the five rules in scope among many.
+
+Against Cerbos's round trip over HTTP for the same five rules.
+"""
 
 import json
 import statistics
@@ -7,6 +10,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from bench import governance
+from bench.cerbos import cerbos
 from bench.echo import ARGS
 from bench.processes import BenchmarkFailed
 from bench.report import Row, at_most
@@ -22,8 +26,13 @@ _DECISIONS = 20_000
 
 
 def run(wrk: Wrk) -> Iterator[Row]:
-    for rules in (10, 1000, 10_000):
-        yield Row(f"Decision, {rules:,} rules, median", median_us(rules), "µs", at_most(50))
+    medians = {rules: median_us(rules) for rules in (10, 1000, 10_000)}
+    for rules, median in medians.items():
+        yield Row(f"Decision, {rules:,} rules, median", median, "µs", at_most(50))
+    with cerbos() as question:
+        round_trip = wrk.measure(question, connections=1).median_ms * 1000
+    yield Row("Cerbos, five rules, median", round_trip, "µs")
+    yield Row("The slowest against Cerbos", max(medians.values()) / round_trip, "x", at_most(0.1))
 
 
 def median_us(rules: int) -> float:

@@ -17,7 +17,7 @@ def run(wrk: Wrk) -> Iterator[Row]:
         started = time.perf_counter()
         with remit(upstream) as server:
             # With making the repo and the private cluster, migrating, and adding one person.
-            yield Row("First start, 1,000 rules", time.perf_counter() - started, "s")
+            yield Row("First start, 1,000 rules", time.perf_counter() - started, "s", at_most(4))
             times = []
             for _ in range(_SAMPLES):
                 started = time.perf_counter()
