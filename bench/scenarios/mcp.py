@@ -9,7 +9,7 @@ from bench.echo import echo_upstream
 from bench.processes import BenchmarkFailed
 from bench.remit import remit
 from bench.report import Row, at_least, at_most
-from bench.scenarios.calls import figures, measure
+from bench.scenarios.calls import MOST_MEGABYTES, figures, measure
 from bench.tool_requests import HANDSHAKE_VERSION, MCP_VERSION, tool_request
 from bench.wrk import Wrk
 
@@ -23,7 +23,12 @@ def run(wrk: Wrk) -> Iterator[Row]:
             yield from figures(f"Remit /mcp {MCP_VERSION}", busy, alone)
             older = measure(wrk, ours.mcp_call(version=HANDSHAKE_VERSION))
             yield from figures(f"Remit /mcp {HANDSHAKE_VERSION}", *older)
-            yield Row("Remit, resident memory", ours.process.resident_megabytes(), "MB")
+            yield Row(
+                "Remit, resident memory",
+                ours.process.resident_megabytes(),
+                "MB",
+                at_most(MOST_MEGABYTES),
+            )
         yield from _listing(wrk, upstream)
         with contextforge(upstream) as peer:
             peer_busy, peer_alone = measure(wrk, peer.mcp_call())
@@ -36,7 +41,6 @@ def _listing(wrk: Wrk, upstream: str) -> Iterator[Row]:
     files = governance.standard_files(upstream, rules=ACTIONS * governance.RULES_PER_ACTION)
     what = f"tools/list, {ACTIONS:,} actions"
     with remit(upstream, files) as ours:
-        ours.mcp_call().send()  # Loads the SDK.
         request = tool_request(ours.url, ours.token(), "tools/list", {}, ['"tools"'])
         answer = request.send()
         if len(tools := answer.json()["result"]["tools"]) != ACTIONS + 1:

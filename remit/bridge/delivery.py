@@ -1,15 +1,14 @@
 """Carries one request to `/mcp` and its answer back, through an expired token or a restart."""
 
 import asyncio
-import base64
 import json
-import re
 import time
 import uuid
 from typing import Any, NamedTuple, TypeAlias
 
 import aiohttp
 
+from core.mcp_wire import NAMED_BY, VERSION_KEY, as_header
 from core.problems import Problem, Unauthenticated, Unavailable
 from gateway.doors.mcp.names import IDEMPOTENCY_KEY
 from remit.bridge.access import Access, Keeper
@@ -19,9 +18,6 @@ Message: TypeAlias = dict[str, Any]
 
 PATIENCE = 20.0  # Seconds for a server to come back.
 _PAUSE = 0.25
-_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
-_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
-_PLAIN_HEADER = re.compile(r"[\w./:-]*", re.ASCII)
 
 
 class _Answer(NamedTuple):
@@ -126,22 +122,16 @@ def _headers(request: Message, agreed_version: str | None) -> dict[str, str]:
     """HTTP repeats parts of the message in headers."""
     method = request["method"]
     repeated = {
-        "MCP-Protocol-Version": member(request, "params", "_meta").get(_VERSION_KEY)
+        "MCP-Protocol-Version": member(request, "params", "_meta").get(VERSION_KEY)
         or agreed_version,
         "Mcp-Method": method,
-        "Mcp-Name": member(request, "params").get(_NAMED_BY.get(method, "")),
+        "Mcp-Name": member(request, "params").get(NAMED_BY.get(method, "")),
     }
     return {
         "Content-Type": "application/json",
         "Accept": "application/json, text/event-stream",
-        **{name: _header_text(text) for name, text in repeated.items() if isinstance(text, str)},
+        **{name: as_header(text) for name, text in repeated.items() if isinstance(text, str)},
     }
-
-
-def _header_text(text: str) -> str:
-    if _PLAIN_HEADER.fullmatch(text):
-        return text
-    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
 
 
 def _json_object(answer: _Answer) -> Message:

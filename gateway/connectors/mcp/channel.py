@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 
-from gateway.connectors.mcp.messages import ErrorCode, Incoming, Outgoing, RpcError
+from core.mcp_wire import ErrorCode
+from gateway.connectors.mcp.messages import Incoming, Outgoing, RpcError
 from gateway.connectors.protocol import Category, Dispatch, SendError
 
 # A change made before a subscription began was never announced, so its start counts as one.

@@ -10,16 +10,10 @@ from msgspec import structs
 
 from core.background import Tasks
 from core.event_stream import EventStream
+from core.mcp_wire import STATELESS_VERSION, ErrorCode
 from gateway.connectors.endpoint import Endpoint, is_stream, let_end
 from gateway.connectors.mcp.channel import Channel, Declined, SessionLost, cancellation
-from gateway.connectors.mcp.messages import (
-    STATELESS_VERSION,
-    ErrorCode,
-    Incoming,
-    Outgoing,
-    encode,
-    parse,
-)
+from gateway.connectors.mcp.messages import Incoming, Outgoing, encode, parse
 from gateway.connectors.protocol import Category, Dispatch, SendError
 from gateway.connectors.transport import (
     BROKEN_ANSWER,

@@ -1,30 +1,11 @@
 """JSON-RPC, as MCP uses it. A result stays the bytes that the upstream sent."""
 
-from enum import IntEnum
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
 from gateway.connectors.json_text import decoded
-
-STATELESS_VERSION = "2026-07-28"
-HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-
-
-class ErrorCode(IntEnum):
-    """The errors by which a server says that it did not take a request up.
-
-    Invalid params, -32602, is not one: both official SDKs also give it after a tool has run, if
-    what the tool then builds is not valid.
-    """
-
-    PARSE_ERROR = -32700
-    INVALID_REQUEST = -32600
-    METHOD_NOT_FOUND = -32601
-    HEADER_MISMATCH = -32020
-    MISSING_CAPABILITY = -32021
-    UNSUPPORTED_VERSION = -32022
 
 
 class RpcError(Struct):

@@ -5,15 +5,18 @@ from typing import TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from core.mcp_wire import ErrorCode
 from core.scrub import scrub_text
 from gateway.connectors.mcp.channel import Declined
-from gateway.connectors.mcp.messages import ErrorCode, Incoming
+from gateway.connectors.mcp.messages import Incoming
 from gateway.connectors.protocol import CallError, Category, Reply
 
 T = TypeVar("T")
 
 _LONGEST_QUOTE = 500
-_REFUSALS = frozenset(ErrorCode)
+# The errors by which a server says that it did not take a request up. Both official SDKs also give
+# "invalid params" after a tool has run, if what the tool then builds is not valid.
+_REFUSALS = frozenset(ErrorCode) - {ErrorCode.INVALID_PARAMS}
 _TOOL_FAILED = CallError(Category.REQUEST_REJECTED, "The tool reported an error; see the result.")
 
 

@@ -12,13 +12,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from core.mcp_wire import CAPABILITIES_KEY, HANDSHAKE_VERSIONS, STATELESS_VERSION, VERSION_KEY
 from gateway.connectors.mcp.channel import Channel, Declined, SessionLost
-from gateway.connectors.mcp.messages import (
-    HANDSHAKE_VERSIONS,
-    STATELESS_VERSION,
-    Incoming,
-    Outgoing,
-)
+from gateway.connectors.mcp.messages import Incoming, Outgoing
 from gateway.connectors.mcp.results import reply_from, result_of
 from gateway.connectors.mcp.tools import Definition, Tool, by_name
 from gateway.connectors.protocol import MAX_RESULT_BYTES, Category, Dispatch, Reply, SendError
@@ -26,8 +22,8 @@ from gateway.connectors.protocol import MAX_RESULT_BYTES, Category, Dispatch, Re
 _MOST_PAGES = 1000
 _CLIENT = {"name": "Remit", "version": version("remit")}
 _ENVELOPE = {
-    "io.modelcontextprotocol/protocolVersion": STATELESS_VERSION,
-    "io.modelcontextprotocol/clientCapabilities": {},
+    VERSION_KEY: STATELESS_VERSION,
+    CAPABILITIES_KEY: {},
     "io.modelcontextprotocol/clientInfo": _CLIENT,
 }
 

@@ -1,29 +1,21 @@
-"""MCP's messages, on the official SDK.
+"""The methods of MCP that Remit answers, in the stateless version and the handshake ones.
 
-Its server answers everything but `tools/list` and `tools/call`. Those two are checked by its
-validators and answered here: its server would rebuild a result from its own models, which drops
-what they do not know, and costs more than deciding the call.
+The official SDK's server is not used here: it rebuilds a result from its own models, which drops
+what they do not know, and importing it adds a fifth to a process's memory.
 """
 
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Any
 
-import mcp_types as types
 from litestar.response.base import ASGIResponse
-from litestar.types import ASGIApp, Receive, Scope, Send
-from mcp.server import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.shared import inbound
-from mcp.shared.exceptions import MCPError
-from mcp_types.methods import validate_client_request
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from msgspec import Raw
+from litestar.types import Scope
+from msgspec import UNSET, Raw
 from msgspec.json import encode
-from pydantic import ValidationError
 
-from core.web import decode_json
+from core.mcp_wire import HANDSHAKE_VERSIONS, STATELESS_VERSION, ErrorCode
 from gateway.calls.details import NULL
 from gateway.doors.mcp.names import STATUS_TOOL
+from gateway.doors.mcp.requests import Message, Params, RpcFault, is_stateless, read_message
 from gateway.doors.mcp.results import Result, is_object
 from gateway.doors.mcp.service import ToolService
 from identity.tokens.claims import AgentCaller
@@ -34,104 +26,92 @@ _INSTRUCTIONS = (
     "and some wait for a person's approval. A result says what happened and what to do next. "
     f"Never repeat a call that is pending or whose outcome is unknown; ask {STATUS_TOOL}."
 )
+_SERVER = {"name": "remit", "version": version("remit")}
+_GREETING: Result = {
+    "capabilities": {"tools": {"listChanged": False}},
+    "instructions": _INSTRUCTIONS,
+}
+_UNCACHED: Result = {"ttlMs": 0, "cacheScope": "private"}
 
 
-class _ToolServer(Server[Any]):
-    def get_capabilities(self, *args: Any, **options: Any) -> types.ServerCapabilities:
-        return types.ServerCapabilities(tools=types.ToolsCapability(list_changed=False))
+class _Initialize(Params, kw_only=True):
+    protocol_version: str
 
 
-class Protocol:
-    def __init__(self, tools: ToolService) -> None:
-        self._tools = tools
-        self._server = _ToolServer("remit", version=version("remit"), instructions=_INSTRUCTIONS)
-
-    async def answer(self, caller: AgentCaller, scope: Scope, body: bytes) -> ASGIApp:
-        try:
-            message = decode_json(body)
-        except (ValueError, RecursionError):
-            error = MCPError(types.PARSE_ERROR, "The body is not JSON in UTF-8, or nests too deep.")
-            return _error(None, error, 400)
-        match message:
-            case {"jsonrpc": "2.0", "id": id, "method": "tools/call" | "tools/list"} if _is_id(id):
-                return await self._answer_for_tools(caller, scope, message)
-        return self._by_sdk(body)
-
-    async def _answer_for_tools(
-        self, caller: AgentCaller, scope: Scope, message: dict[str, Any]
-    ) -> ASGIApp:
-        try:
-            revision = _revision(scope, message)
-        except MCPError as error:
-            return _error(message["id"], error, inbound.ERROR_CODE_HTTP_STATUS[error.code])
-        try:
-            result = await self._result(caller, message["method"], _params(message, revision))
-        except MCPError as error:
-            return _error(message["id"], error, 200)
-        return _reply(message["id"], "result", _as_of(revision, message["method"], result), 200)
-
-    async def _result(self, caller: AgentCaller, method: str, params: dict[str, Any]) -> Result:
-        if method == "tools/call":
-            args, meta = params.get("arguments") or {}, params.get("_meta") or {}
-            return await self._tools.call(caller, params["name"], args, meta)
-        cursor = params.get("cursor") or _CURSOR
-        if not cursor.startswith(_CURSOR):
-            raise MCPError(types.INVALID_PARAMS, "This cursor is not Remit's; list from the start.")
-        tools, last = await self._tools.page(caller, after=cursor.removeprefix(_CURSOR))
-        return {"tools": tools, "nextCursor": _CURSOR + last} if last else {"tools": tools}
-
-    def _by_sdk(self, body: bytes) -> ASGIApp:
-        async def replay() -> dict[str, Any]:
-            return {"type": "http.request", "body": body}
-
-        async def app(scope: Scope, receive: Receive, send: Send) -> None:
-            manager = StreamableHTTPSessionManager(self._server, json_response=True, stateless=True)
-            async with manager.run():  # It would keep nothing between requests.
-                await manager.handle_request(cast(Any, scope), replay, cast(Any, send))
-
-        return app
+class _ListTools(Params, kw_only=True):
+    cursor: str | None = None
 
 
-def _is_id(value: object) -> bool:
-    return type(value) is int or (type(value) is str and value.isprintable())
+class _CallTool(Params, kw_only=True):
+    name: str
+    arguments: dict[Any, Any] | None = None
 
 
-def _revision(scope: Scope, message: dict[str, Any]) -> str:
-    """The protocol version of a request whose headers agree with its body."""
-    pairs = [
-        (name.decode("latin-1"), value.decode("latin-1"))
-        for name, value in scope["headers"]
-        if name.startswith(b"mcp-")
-    ]
-    if twice := inbound.find_duplicated_routing_header(pairs):
-        raise MCPError(types.HEADER_MISMATCH, f"Send the header {twice} only once.")
-    headers = dict(pairs)
-    revision = headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
-    if revision not in HANDSHAKE_PROTOCOL_VERSIONS:
-        verdict = inbound.classify_inbound_request(message, headers=headers)
-        if isinstance(verdict, inbound.InboundLadderRejection):
-            raise MCPError(verdict.code, verdict.message, verdict.data)
-    return revision
-
-
-def _params(message: dict[str, Any], revision: str) -> dict[str, Any]:
-    params = {} if message.get("params") is None else message["params"]
-    if not isinstance(params, dict):
-        raise MCPError(types.INVALID_PARAMS, "`params` must be an object.")
+async def answer(
+    tools: ToolService, caller: AgentCaller, scope: Scope, body: bytes
+) -> ASGIResponse:
+    request_id = None
     try:
-        validate_client_request(message["method"], revision, params)
-    except ValidationError as error:
-        fault = error.errors(include_input=False)[0]  # An argument may be a secret.
-        where = ".".join(map(str, fault["loc"]))
-        raise MCPError(types.INVALID_PARAMS, f"{where}: {fault['msg']}") from None
-    return params
+        request = read_message(body)
+        if request.id is UNSET or request.method is None:  # With no session, neither matters.
+            return ASGIResponse(status_code=202)
+        request_id = request.id
+        stateless = is_stateless(scope, request)
+    except RpcFault as fault:
+        return _reply(request_id, 400, error=fault.error)
+    try:
+        result = await (_stateless if stateless else _after_handshake)(tools, caller, request)
+    except RpcFault as fault:
+        status = 404 if stateless and fault.code is ErrorCode.METHOD_NOT_FOUND else 200
+        return _reply(request_id, status, error=fault.error)
+    return _reply(request_id, 200, result=result)
 
 
-def _as_of(revision: str, method: str, result: Result) -> Result:
-    """What the caller's protocol version demands of a result."""
-    if revision not in HANDSHAKE_PROTOCOL_VERSIONS:
-        caching = {"ttlMs": 0, "cacheScope": "private"} if method == "tools/list" else {}
-        return result | caching | {"resultType": "complete"}
+async def _stateless(tools: ToolService, caller: AgentCaller, request: Message) -> Result:
+    match request.method:
+        case "tools/call":
+            result = await _call(tools, caller, request.params_as(_CallTool))
+        case "tools/list":
+            result = await _list(tools, caller, request.params_as(_ListTools)) | _UNCACHED
+        case "server/discover":
+            meta = {"io.modelcontextprotocol/serverInfo": _SERVER}
+            result = (
+                _GREETING | _UNCACHED | {"supportedVersions": [STATELESS_VERSION], "_meta": meta}
+            )
+        case _:
+            raise _not_offered()
+    return result | {"resultType": "complete"}
+
+
+async def _after_handshake(tools: ToolService, caller: AgentCaller, request: Message) -> Result:
+    match request.method:
+        case "tools/call":
+            return _with_structured_object(await _call(tools, caller, request.params_as(_CallTool)))
+        case "tools/list":
+            return await _list(tools, caller, request.params_as(_ListTools))
+        case "initialize":
+            asked = request.params_as(_Initialize).protocol_version
+            agreed = asked if asked in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[0]
+            return _GREETING | {"protocolVersion": agreed, "serverInfo": _SERVER}
+        case "ping":
+            return {}
+    raise _not_offered()
+
+
+async def _call(tools: ToolService, caller: AgentCaller, params: _CallTool) -> Result:
+    return await tools.call(caller, params.name, params.arguments or {}, params.meta or {})
+
+
+async def _list(tools: ToolService, caller: AgentCaller, params: _ListTools) -> Result:
+    cursor = params.cursor or _CURSOR
+    if not cursor.startswith(_CURSOR):
+        raise RpcFault(ErrorCode.INVALID_PARAMS, "This cursor is not Remit's; list from the start.")
+    page, last = await tools.page(caller, after=cursor.removeprefix(_CURSOR))
+    return {"tools": page, "nextCursor": _CURSOR + last} if last else {"tools": page}
+
+
+def _with_structured_object(result: Result) -> Result:
+    """The handshake versions take only an object as `structuredContent`."""
     structured = result.get("structuredContent")
     if structured == NULL:
         return {key: value for key, value in result.items() if key != "structuredContent"}
@@ -140,10 +120,10 @@ def _as_of(revision: str, method: str, result: Result) -> Result:
     return result
 
 
-def _error(id: int | str | None, error: MCPError, status: int) -> ASGIResponse:
-    return _reply(id, "error", error.error.model_dump(mode="json", exclude_none=True), status)
+def _not_offered() -> RpcFault:
+    return RpcFault(ErrorCode.METHOD_NOT_FOUND, "Remit offers tools alone; see `tools/list`.")
 
 
-def _reply(id: int | str | None, key: str, value: object, status: int) -> ASGIResponse:
-    body = encode({"jsonrpc": "2.0", "id": id, key: value})
+def _reply(request_id: int | str | None, status: int, **outcome: object) -> ASGIResponse:
+    body = encode({"jsonrpc": "2.0", "id": request_id, **outcome})
     return ASGIResponse(body=body, status_code=status, media_type="application/json")

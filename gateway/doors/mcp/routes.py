@@ -1,8 +1,6 @@
 """`POST /mcp`: Streamable HTTP with no sessions, so any replica answers any request."""
 
-import asyncio
-import importlib
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from litestar import Response, post
 from litestar.types import ASGIApp
@@ -10,18 +8,16 @@ from yarl import URL
 
 from core.problems import Forbidden, Unauthenticated
 from core.web import AGENTS, Asked, Routes, header, problem_response
+from gateway.doors.mcp.protocol import answer
 from gateway.doors.mcp.service import ToolService
 from gateway.path import Gateway
 from identity.oauth.wire import RESOURCE_METADATA_PATH
 from identity.tokens.claims import AgentCaller
 
-if TYPE_CHECKING:
-    from gateway.doors.mcp.protocol import Protocol
-
 
 def routes(gateway: Gateway, base_url: str) -> Routes:
     own_origin = str(URL(base_url).origin()).encode()
-    protocol: Protocol | None = None
+    tools = ToolService(gateway)
 
     def challenge(request: Asked, error: Exception) -> Response[dict[str, Any]]:
         """Tells a client where to learn how to get a token (RFC 9728)."""
@@ -35,20 +31,9 @@ def routes(gateway: Gateway, base_url: str) -> Routes:
         "/mcp", opt=AGENTS, include_in_schema=False, exception_handlers={Unauthenticated: challenge}
     )
     async def speak_mcp(request: Asked) -> ASGIApp:
-        nonlocal protocol
         if header(request.scope, b"origin") not in (None, own_origin):
             raise Forbidden("Pages of other origins may not call /mcp; send no Origin header.")
-        body = await request.body()
-        if protocol is None:
-            protocol = await _load(gateway)
-        return await protocol.answer(cast(AgentCaller, request.user), request.scope, body)
+        caller = cast(AgentCaller, request.user)
+        return await answer(tools, caller, request.scope, await request.body())
 
     return [speak_mcp]
-
-
-async def _load(gateway: Gateway) -> "Protocol":
-    """The SDK is large and slow to import: only on first use, and while calls go on."""
-    await asyncio.to_thread(importlib.import_module, "mcp")
-    from gateway.doors.mcp.protocol import Protocol
-
-    return Protocol(ToolService(gateway))

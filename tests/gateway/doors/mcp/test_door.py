@@ -280,7 +280,34 @@ def test_malformed_requests_get_protocol_errors(remit, upstream, token):
     assert error(send(remit, token, "tools/call", {}, LEGACY)) == (200, -32602)
     assert error(send(remit, token, "tools/list", {"cursor": "7"})) == (200, -32602)
     assert error(send(remit, token, "resources/list")) == (404, -32601)
+    assert error(send(remit, token, "resources/list", version=LEGACY)) == (200, -32601)
+    listening = send(remit, token, "subscriptions/listen", {"notifications": {}})
+    assert error(listening) == (404, -32601)
+    for header in ({"Mcp-Method": "tools/list"}, {"MCP-Protocol-Version": "2030-01-01"}):
+        assert error(send(remit, token, "tools/call", params, headers=header)) == (400, -32020)
+    for broken in ({"id": None}, {"id": "\ud800"}, {"id": 1.5}, {"jsonrpc": "1.0"}, {"method": 1}):
+        assert error(post(json.dumps(whole | broken))) == (400, -32600)
     assert upstream.received == []
+
+
+def test_versions_are_negotiated(remit, token):
+    def agreed(asked):
+        answer = send(remit, token, "initialize", {"protocolVersion": asked}, LEGACY)
+        return ok(answer)["result"]["protocolVersion"]
+
+    assert [agreed("2025-03-26"), agreed("2030-01-01")] == ["2025-03-26", LEGACY]
+    assert ok(send(remit, token, "ping", version=LEGACY))["result"] == {}
+    assert ok(send(remit, token, "server/discover"))["result"]["supportedVersions"] == [MODERN]
+    newer = {"io.modelcontextprotocol/protocolVersion": "2030-01-01"}
+    newer["io.modelcontextprotocol/clientCapabilities"] = {}
+    refused = send(remit, token, "server/discover", {"_meta": newer}, "2030-01-01")
+    assert (refused.status_code, refused.json()["error"]["data"]["supported"]) == (400, [MODERN])
+
+
+def test_a_name_in_a_header_may_be_in_base64(remit, token):
+    params = {"name": "billing__get_invoice", "arguments": INVOICE}
+    header = {"Mcp-Name": "=?base64?YmlsbGluZ19fZ2V0X2ludm9pY2U=?="}
+    assert not ok(send(remit, token, "tools/call", params, headers=header))["result"]["isError"]
 
 
 def test_a_client_may_send_a_tools_own_meta_back(remit):

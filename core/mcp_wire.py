@@ -1,0 +1,40 @@
+"""What MCP's door, connector and bridge all know of the protocol."""
+
+import base64
+import re
+from enum import IntEnum
+
+STATELESS_VERSION = "2026-07-28"
+HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+
+# In the stateless version, every request has these in its `_meta`.
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+# By method, the parameter that the header `Mcp-Name` repeats.
+NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
+
+_PLAIN_HEADER = re.compile(r"[\w./:-]*", re.ASCII)
+
+
+class ErrorCode(IntEnum):
+    PARSE_ERROR = -32700
+    INVALID_REQUEST = -32600
+    METHOD_NOT_FOUND = -32601
+    INVALID_PARAMS = -32602
+    HEADER_MISMATCH = -32020
+    MISSING_CAPABILITY = -32021
+    UNSUPPORTED_VERSION = -32022
+
+
+def as_header(text: str) -> str:
+    return text if _PLAIN_HEADER.fullmatch(text) else _in_base64(text)
+
+
+def repeats(header: str | None, text: str) -> bool:
+    """A sender may wrap any value in Base64, and must wrap one that looks wrapped."""
+    is_wrapped = header and header.startswith("=?base64?")
+    return header == (_in_base64(text) if is_wrapped else text)
+
+
+def _in_base64(text: str) -> str:
+    return f"=?base64?{base64.b64encode(text.encode(errors='replace')).decode()}?="
