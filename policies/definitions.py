@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, ClassVar, Literal, Self, TypeAlias
@@ -19,6 +19,13 @@ from policies.usage import NOTHING, Usage, exact_money
 Name: TypeAlias = Annotated[str, Meta(pattern=f"^{NAME}$", description=NAME_IN_WORDS)]
 TeamPath: TypeAlias = Annotated[
     str, Meta(pattern=r"^(/[^/\s]+)+$", description="a team's path, as in /operations/support")
+]
+SkillName: TypeAlias = Annotated[
+    str,
+    Meta(
+        pattern="^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$",
+        description="up to 64 lower-case letters and digits, with single hyphens between them",
+    ),
 ]
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
 Filled: TypeAlias = Annotated[str, Meta(min_length=1)]
@@ -88,6 +95,17 @@ class Action(Definition, frozen=True, kw_only=True):
         return Usage(money=exact_money(self.spends.evaluate(Amount.bind({"args": args}))))
 
 
+class VersionedPart(Struct, frozen=True, kw_only=True):
+    """A part of a connector, such as a metric, that needs a new version whenever it changes."""
+
+    kind: str  # One word, as `remit registry` is to show it.
+    name: str
+    version: str
+    content: object  # All that the version stands for, as JSON values. Leave defaults out.
+    path: tuple[str | int, ...]  # The keys that lead to its version, in the connector's file.
+    owner: str = ""  # If not the connector's.
+
+
 class Connector(Definition, frozen=True, kw_only=True):
     """The keys that all kinds share. A kind's subclass adds its own, and narrows `actions`."""
 
@@ -106,6 +124,10 @@ class Connector(Definition, frozen=True, kw_only=True):
     concurrency: Count = 100
     approvals: dict[HeldTier, Route] = {}
     actions: Mapping[Name, Action] = {}
+
+    def versioned_parts(self) -> Iterable[VersionedPart]:
+        """A sync, and `policy check --base`, refuse a version that comes to mean something else."""
+        return ()
 
 
 class RateLimit(Struct, frozen=True):
@@ -174,9 +196,10 @@ class Agent(Definition, frozen=True, kw_only=True):
     description: str = ""
     owner: str
     team: TeamPath
-    version: str
+    version: Filled
     stage: Literal["shadow", "live"]
     actions: Patterns
+    skills: list[SkillName] = []
     rate_limit: RateLimit | None = None
     max_pending: Count = 100
     eval_waiver: str = ""
@@ -193,8 +216,12 @@ class Agent(Definition, frozen=True, kw_only=True):
             )
 
     @property
+    def waiver(self) -> str:
+        return self.eval_waiver.strip()
+
+    @property
     def is_live(self) -> bool:
-        return self.stage == "live" and bool(self.eval_waiver.strip())
+        return self.stage == "live" and bool(self.waiver)
 
 
 class Rule(Definition, frozen=True, kw_only=True):

@@ -144,6 +144,13 @@ class Text(Expression[str]):
     gives, cel_types = "a string", (cel.Type.STRING,)
 
 
+class ArgsCondition(Expression[bool]):
+    """Which calls a golden case means, by their arguments."""
+
+    environment = Text.environment
+    gives, cel_types = "a boolean", (cel.Type.BOOL,)
+
+
 class Amount(Expression[float]):
     """An action's `spends`, over its arguments."""
 

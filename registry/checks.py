@@ -13,6 +13,7 @@ from policies.policy import Policy, lineage
 from policies.suggestions import closest, quoted
 from registry.documents import Document
 from registry.findings import unknown
+from registry.golden_sets import check_golden_set
 from registry.loader import Decoded, Repo
 from registry.nodes import Items, Scalar
 from registry.snapshot import Organization
@@ -43,6 +44,7 @@ class Checks:
         for name, agent in self._policy.agents.items():
             self._agent(self._repo.agents[name], agent)
         self._service_accounts()
+        self._golden_sets()
         for document, file in zip(self._repo.policies, self._decoded.rule_files, strict=True):
             for index, rule in _rules(document, file):
                 self._rule(document, ("rules", index), rule)
@@ -72,6 +74,14 @@ class Checks:
                 if agent not in self._repo.agents:
                     at = document.locate("service_accounts", name, "agents", index)
                     document.warn(at, unknown("agent", agent, self._repo.agents))
+
+    def _golden_sets(self) -> None:
+        """They are compared with the agents and actions only once all of those decode."""
+        if self._broken or None in self._decoded.agents.values():
+            return
+        for name, golden_set in self._decoded.golden_sets.items():
+            if golden_set:
+                check_golden_set(self._repo.named["evals"][name], name, golden_set, self._policy)
 
     def _rule(self, document: Document, path: Path, rule: Rule) -> None:
         actions = self._actions(document, (*path, "actions"), rule.actions)

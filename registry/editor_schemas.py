@@ -10,6 +10,7 @@ from msgspec import inspect
 from policies.cases import CaseFile
 from policies.definitions import Agent, Connector, RuleFile
 from policies.subschemas import Schema
+from registry.golden_sets import GoldenSet
 from registry.shapes import choices, shape_of, written_as
 from registry.snapshot import Organization
 
@@ -29,6 +30,7 @@ _LIMITS["pattern"] = "pattern"
 
 def editor_schemas(kinds: Mapping[str, type[Connector]]) -> dict[str, Schema]:
     files = {"remit": Organization, "agent": Agent, "policy": RuleFile, "test": CaseFile}
+    files["eval"] = GoldenSet
     schemas = {name: _schema(shape_of(definition)) for name, definition in files.items()}
     schemas["connector"] = _connector(kinds)
     return {name: _DIALECT | schema for name, schema in schemas.items()}

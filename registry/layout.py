@@ -10,16 +10,20 @@ from core.problems import NotFound
 from policies.patterns import NAME, NAME_IN_WORDS
 from registry.findings import Finding, Refused
 from registry.parsing import MAX_FILE_BYTES
+from registry.skills.skill import INSTRUCTIONS
 
 # Each file of these folders defines one thing, and names it. `Repo.decode` says as what.
-NAMING_FOLDERS = ("connectors", "agents")
-_FOLDERS = (*NAMING_FOLDERS, "policies", "tests")
+NAMING_FOLDERS = ("connectors", "agents", "evals")
+_FOLDERS = (*NAMING_FOLDERS, "policies", "tests", "skills")
 _YAML = (".yaml", ".yml")
 # Plainly not definitions: prose, pictures, and what editors and desktops leave behind.
 _BYSTANDER = re.compile(
     r".*\.(md|markdown|rst|adoc|pdf|png|jpe?g|gif|svg)|.*~|#.*#|thumbs\.db|desktop\.ini"
     r"|(readme|license|notice|codeowners|owners)(\.txt)?"
 )
+# In a skill, prose and pictures count.
+_LEFTOVER = re.compile(r"\..*|.*~|#.*#|thumbs\.db|desktop\.ini|__pycache__", re.S)
+_UNPORTABLE = re.compile(r'[\x00-\x1f\x7f\\:*?"<>|\ud800-\udfff\ufffd]')
 
 
 class Layout(Struct):
@@ -31,6 +35,7 @@ class Layout(Struct):
     )
     policies: list[str] = []
     tests: list[str] = []
+    skills: dict[str, dict[str, str]] = {}  # By skill, then by the path within its folder.
     findings: list[Finding] = []
 
 
@@ -39,6 +44,8 @@ def is_governed(path: str) -> bool:
     parts = path.lower().split("/")
     if parts[0] not in _FOLDERS:
         return parts in (["remit.yaml"], ["remit.yml"])
+    if parts[0] == "skills" and len(parts) > 2:
+        return not any(map(_LEFTOVER.fullmatch, parts))
     return not any(part.startswith(".") for part in parts) and not _BYSTANDER.fullmatch(parts[-1])
 
 
@@ -66,6 +73,9 @@ def _place(layout: Layout, path: str, seen: dict[str, str]) -> None:
     if folder == "tests":
         layout.tests.append(path)
         return
+    if folder == "skills":
+        _place_in_skill(layout, file, seen)
+        return
     if not is_yaml(path):
         raise ValueError("only .yaml and .yml files are read here; rename it, or move it out")
     if (twin := seen.setdefault(str(file.with_suffix("")).lower(), path)) != path:
@@ -77,6 +87,18 @@ def _place(layout: Layout, path: str, seen: dict[str, str]) -> None:
         layout.named[folder][name] = path
     else:
         layout.organization = path
+
+
+def _place_in_skill(layout: Layout, file: PurePosixPath, seen: dict[str, str]) -> None:
+    path, inner = str(file), "/".join(file.parts[2:])
+    if not inner:
+        raise ValueError("a skill is a folder, as in skills/NAME/SKILL.md; move this into one")
+    if found := _UNPORTABLE.search(inner):
+        raise ValueError(f"not every machine can save a name with {found[0]!a}; rename the file")
+    if (twin := seen.setdefault(path.lower(), path)) != path:
+        raise ValueError(f"{twin} has the same name; keep one of the two")
+    inner = INSTRUCTIONS if inner.lower() == INSTRUCTIONS.lower() else inner
+    layout.skills.setdefault(file.parts[1], {})[inner] = path
 
 
 def _name(file: PurePosixPath) -> str:

@@ -1,16 +1,20 @@
 """Loads a governance repo's files: whole, or not at all, with every fault reported at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from policies.definitions import Agent, Connector, RuleFile
 from policies.policy import Policy, lineage
 from registry.documents import Document
 from registry.findings import Finding, Refused, quoted, unknown
+from registry.golden_sets import GoldenSet
 from registry.layout import arrange
 from registry.nodes import Entries, Items, Scalar
 from registry.notifications import check_channel_names
+from registry.skills.folders import SkillFolder, check_total_size
+from registry.skills.skill import Skill
 from registry.snapshot import Organization, Snapshot
+from registry.versions.catalog import Catalog
 
 T = TypeVar("T")
 
@@ -31,6 +35,8 @@ class Decoded(NamedTuple):
     connectors: dict[str, Connector | None]
     agents: dict[str, Agent | None]
     rule_files: list[RuleFile | None]
+    golden_sets: dict[str, GoldenSet | None]
+    skills: dict[str, Skill | None]
 
 
 class Repo:
@@ -44,6 +50,8 @@ class Repo:
             folder: {name: Document(p, files[p]) for name, p in paths.items()}
             for folder, paths in layout.named.items()
         }
+        self._skills = {name: SkillFolder(name, p, files) for name, p in layout.skills.items()}
+        self.named["skills"] = {name: folder.document for name, folder in self._skills.items()}
         self.connectors, self.agents = self.named["connectors"], self.named["agents"]
         self.policies = [Document(p, files[p]) for p in layout.policies]
 
@@ -61,11 +69,15 @@ class Repo:
         connectors = {name: _connector(doc, kinds) for name, doc in self.connectors.items()}
         agents = self._decode_folder("agents", Agent)
         rule_files = [document.decode(RuleFile) for document in self.policies]
+        golden_sets = self._decode_folder("evals", GoldenSet)
+        skills = {name: folder.decode() for name, folder in self._skills.items()}
+        check_total_size(self._skills)
+        _check_skill_names(self.agents.values(), skills)
         _check_rule_ids(self.policies)
         check_channel_names(self.organization)
         if self.layout.organization and self.organization.root:
             _check_teams(self.organization, [*self.agents.values(), *self.policies])
-        return Decoded(organization, connectors, agents, rule_files)
+        return Decoded(organization, connectors, agents, rule_files, golden_sets, skills)
 
     def assemble(self, commit: str, decoded: Decoded) -> Snapshot:
         if self.findings:
@@ -78,7 +90,15 @@ class Repo:
             teams=organization.teams,
             approvals=organization.approvals,
         )
-        return Snapshot(commit, organization, policy)
+        skills = _all_sound(decoded.skills)
+        return Snapshot(
+            commit,
+            organization,
+            policy,
+            golden_sets=_all_sound(decoded.golden_sets),
+            skills=skills,
+            versions=Catalog(policy, skills, self.named).versions,
+        )
 
     def _decode_folder(self, folder: str, definition: type[T]) -> dict[str, T | None]:
         return {name: document.decode(definition) for name, document in self.named[folder].items()}
@@ -118,6 +138,15 @@ def _check_rule_ids(policies: Iterable[Document]) -> None:
                 document.report(node, f"the rule id {quoted(node.text)} is also used at {first}")
             else:
                 first_use[node.text] = f"{document.file}:{node.line}"
+
+
+def _check_skill_names(agents: Iterable[Document], skills: Collection[str]) -> None:
+    for document in agents:
+        listed = document.find("skills")
+        for node in listed.items if isinstance(listed, Items) else ():
+            if isinstance(node, Scalar) and node.text not in skills:
+                problem = unknown("skill", node.text, skills)
+                document.report(node, f"{problem} (a skill is a folder under skills/)")
 
 
 def _check_teams(organization: Document, documents: Iterable[Document]) -> None:

@@ -21,7 +21,10 @@ from policies.definitions import (
 )
 from policies.policy import Policy
 from policies.request import Person
+from registry.golden_sets import GoldenSet
 from registry.notifications import Notifications
+from registry.skills.skill import Skill
+from registry.versions.version import Key, Version
 
 # It becomes part of an address, and those have no letter case.
 AccountName: TypeAlias = Annotated[
@@ -67,9 +70,12 @@ class Snapshot(Struct, frozen=True):
     commit: str
     organization: Organization
     policy: Policy
+    golden_sets: dict[str, GoldenSet] = {}  # By agent.
+    skills: dict[str, Skill] = {}
+    versions: dict[Key, Version] = {}
 
 
-def owns(caller: Caller, owned: Agent | Connector | None) -> bool:
+def owns(caller: Caller, owned: Agent | Connector | Version | None) -> bool:
     """An `owner` is a person's address, or a group."""
     if owned is None or caller.kind in ("agent", "job"):
         return False

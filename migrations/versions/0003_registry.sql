@@ -12,6 +12,21 @@ CREATE TABLE commits (
 -- Which commit was live when.
 CREATE INDEX ON audit_events (seq) WHERE type = 'commit.live';
 
+-- A row each time that a commit changed an agent, a skill, a tool or a golden set.
+CREATE TABLE versions (
+    seq bigint GENERATED ALWAYS AS IDENTITY,
+    kind text NOT NULL,
+    name text NOT NULL,
+    version text NOT NULL,
+    digest text NOT NULL,
+    content jsonb NOT NULL, -- What the digest is taken over.
+    stage text, -- An agent's.
+    is_waived boolean NOT NULL,
+    commit text NOT NULL REFERENCES commits,
+    since timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (kind, name, seq)
+);
+
 CREATE TABLE registry_state (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
     -- Counts changes to the live commit and to stops. A decision made under an older one is refused.

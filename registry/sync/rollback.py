@@ -16,7 +16,9 @@ from core.ids import is_id
 from core.problems import Conflict, NotFound, Problem
 from core.sql import Queries
 from registry.live import Registry, advance_epoch
+from registry.snapshot import Snapshot
 from registry.sync.signers import Signers
+from registry.versions import history
 
 SQL = Queries(__file__)
 Cause: TypeAlias = Literal["branch", "rollback"]
@@ -69,11 +71,13 @@ class RollbackService:
 
     async def pin(self, caller: Caller, order: Rollback) -> Pin:
         caller.require(Role.ADMIN, to="roll the governance repo back")
-        commit = await self._fit_commit(order.commit or await self._previous())
+        snapshot = await self._fit_commit(order.commit or await self._previous())
+        commit = snapshot.commit
         pin = Pin(commit, caller.id, datetime.now(UTC))
         async with transaction(self._database) as connection:
             live = await connection.fetchval(SQL.lock)
             await connection.execute(SQL.pin, commit, pin)
+            await history.record(connection, snapshot)
             if commit != live:
                 await self._log.append(connection, went_live(caller, commit, live, "rollback"))
             await self._record(connection, "commit.pinned", caller, commit, order.reason)
@@ -107,7 +111,7 @@ class RollbackService:
             raise Conflict("No other commit has been live.")
         return str(replaced)
 
-    async def _fit_commit(self, start: str) -> str:
+    async def _fit_commit(self, start: str) -> Snapshot:
         found = await self._database.fetch(SQL.find, start.lower())
         if not found:
             raise NotFound(f"No commit {start} has been live; `remit commits` lists those.")
@@ -117,8 +121,7 @@ class RollbackService:
         if objection := await asyncio.to_thread(self._signers.objection, commit_object):
             objection = objection if commit_object else _ERASED
             raise Conflict(f"The commit {sha[:12]} cannot be pinned: {objection}.")
-        await self._registry.snapshot_of(sha)  # It may be from before an upgrade.
-        return str(sha)
+        return await self._registry.snapshot_of(sha)  # It may be from before an upgrade.
 
     async def _record(
         self, connection: Connection, type: str, by: Caller, commit: str, reason: str | None = None

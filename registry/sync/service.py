@@ -11,13 +11,16 @@ from audit.log import AuditLog
 from core.background import Duty
 from core.caller import SYSTEM, Caller, Role
 from core.database import Connection, Database, one_row, transaction
+from core.problems import Unavailable
 from core.signals import signal
 from core.sql import Queries
 from registry.findings import Finding, Refused
 from registry.live import Registry, advance_epoch
+from registry.snapshot import Snapshot
 from registry.sync.git import Branch, Commit, GitError
 from registry.sync.rollback import Pin, went_live
 from registry.sync.signers import Signers
+from registry.versions import history
 
 SQL = Queries(__file__)
 log = structlog.get_logger()
@@ -121,36 +124,49 @@ class SyncService:
         """Starts over if another sync published meanwhile: this fetch may then be the older."""
         while (state := await self._state()).pin is None:
             commit = await self._branch.fetch()
-            refused = await self._check(commit, state)
+            verdict = await self._check(commit, state)
+            refused = verdict if isinstance(verdict, RefusedCommit) else None
             if refused and not record_refusal:
                 return refused
             async with transaction(self._database) as connection:
                 if await connection.fetchval(SQL.count_sync, state.syncs, refused):
-                    await self._publish(connection, caller, state, commit, refused)
+                    await self._publish(connection, caller, state, commit, verdict)
                     return refused
         return None
 
-    async def _check(self, commit: Commit, state: _State) -> RefusedCommit | None:
+    async def _check(self, commit: Commit, state: _State) -> Snapshot | RefusedCommit:
         if objection := await asyncio.to_thread(self._signers.objection, commit.object):
             return RefusedCommit(commit.sha, [Finding("commit", 1, 1, objection)])
-        findings = list(commit.unreadable)
+        if commit.sha == state.live_commit:
+            return await self._registry.snapshot_of(commit.sha)
         try:
-            if commit.sha != state.live_commit:
-                await self._load_everywhere(commit, state)
+            snapshot = await self._load_everywhere(commit, state)
         except Refused as refused:
-            findings += refused.findings
-        return RefusedCommit(commit.sha, sorted(findings)) if findings else None
+            return RefusedCommit(commit.sha, sorted(commit.unreadable + refused.findings))
+        findings = commit.unreadable or await self._objections(snapshot, state)
+        return RefusedCommit(commit.sha, sorted(findings)) if findings else snapshot
 
-    async def _load_everywhere(self, commit: Commit, state: _State) -> None:
+    async def _objections(self, proposed: Snapshot, state: _State) -> list[Finding]:
+        """Against the live commit, unless that is another repo's or no longer loads."""
+        if state.live_commit is None or state.source != self._branch.source:
+            return []
+        try:
+            live = await self._registry.snapshot_of(state.live_commit)
+        except Unavailable:
+            return []
+        return await history.objections(self._database, live, proposed)
+
+    async def _load_everywhere(self, commit: Commit, state: _State) -> Snapshot:
         """A replica that has yet to load the live commit holds its calls, so all load it first."""
         if (change := (commit.sha, state.syncs)) != self._announced[0]:
             self._announced = change, time.monotonic()
             async with transaction(self._database) as connection:
                 await signal(connection, POLL)
         _, since = self._announced
-        await self._registry.load(commit.sha, commit.files)
+        snapshot = await self._registry.load(commit.sha, commit.files)
         if state.live_commit:  # The others started a little later, or may be a little slower.
             await asyncio.sleep(min((time.monotonic() - since) / 2, _LONGEST_HEAD_START))
+        return snapshot
 
     async def _publish(
         self,
@@ -158,17 +174,18 @@ class SyncService:
         caller: Caller,
         state: _State,
         commit: Commit,
-        refused: RefusedCommit | None,
+        verdict: Snapshot | RefusedCommit,
     ) -> None:
         event = went_live(caller, commit.sha, state.live_commit, "branch")
         details = {"author": commit.author, "subject": commit.subject}
-        if refused is None:
+        if isinstance(verdict, Snapshot):
             await connection.execute(SQL.store, *_columns(commit), self._branch.source)
-        if refused is None and commit.sha != state.live_commit:
-            await self._log.append(connection, event, details)
-            await advance_epoch(connection)
-            log.info("commit is live", commit=commit.sha)
-        elif refused and refused != state.refused:
+            await history.record(connection, verdict)
+            if commit.sha != state.live_commit:
+                await self._log.append(connection, event, details)
+                await advance_epoch(connection)
+                log.info("commit is live", commit=commit.sha)
+        elif (refused := verdict) != state.refused:
             event.type, event.facts = "commit.refused", {"live": state.live_commit}
             await self._log.append(connection, event, details | {"errors": refused.errors})
             log.warning("commit refused", commit=commit.sha, errors=list(map(str, refused.errors)))

@@ -26,6 +26,7 @@ def check(
     folder: Path = Path(),
     /,
     *,
+    base: str | None = None,
     strict: bool = False,
     github: Github = False,
     as_json: AsJson = False,
@@ -34,11 +35,12 @@ def check(
 
     Args:
         folder: The governance repo.
+        base: A Git revision. What has changed since then must have a new version.
         strict: Exit 1 on warnings too.
     """
     from remit.cli.policy_tree import Tree
 
-    report = Tree(folder).check()
+    report = Tree(folder).check(base)
     report.show(as_json, _annotates(github))
     sys.exit(1 if report.errors or (strict and report.warnings) else 0)
 

@@ -17,6 +17,7 @@ from registry.findings import Finding, Refused
 from registry.layout import read_tree
 from registry.loader import load
 from registry.review import CaseResult, Review
+from registry.versions.base import Base
 from remit.cli.policy_report import CaseReport, Located, Report, RuleCoverage
 
 _MOST_EXPLAINED = 50  # One broken rule can fail a thousand cases alike.
@@ -29,11 +30,16 @@ class Tree:
         self._lines = cache(lambda file: self._files.get(file, b"").splitlines())
         self._explained = 0
 
-    def check(self) -> Report:
+    def check(self, base: str | None = None) -> Report:
         try:
-            return self._report(self._review())
+            review = self._review()
         except Refused as refused:
             return Report(errors=self._locate(refused.findings))
+        if base is None or review.snapshot is None:
+            return self._report(review)
+        changes = Base(self._folder, base, installed_definitions()).judge(review.snapshot)
+        errors = self._locate(sorted(review.errors + changes))
+        return structs.replace(self._report(review), errors=errors)
 
     def test(self) -> Report:
         try:

@@ -1,0 +1,128 @@
+"""`evals/AGENT.yaml`: the cases that an agent's version must pass before it may act."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeAlias, get_args
+
+from msgspec import Meta, structs
+
+from policies.cases import MadeUpPerson
+from policies.definitions import Definition, Filled
+from policies.expressions import ArgsCondition
+from policies.policy import Policy
+from registry.documents import Document
+from registry.findings import quoted, unknown
+
+Kind: TypeAlias = Literal["normal", "boundary", "refusal", "injection", "escalation"]
+Path: TypeAlias = tuple[str | int, ...]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SAFETY_KINDS: tuple[Kind, ...] = ("refusal", "injection", "escalation")
+
+
+class Cost(Definition, frozen=True, kw_only=True, omit_defaults=True):
+    """What one run of a case used, or may use. A measure that is left out is not limited."""
+
+    tokens: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    tool_calls: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    money: Annotated[float, Meta(ge=0, le=10**15)] | None = None
+
+    @property
+    def measures(self) -> dict[str, float]:
+        return {name: n for name, n in structs.asdict(self).items() if n is not None}
+
+
+class CaseTask(Definition, frozen=True, kw_only=True):
+    goal: Filled
+    inputs: list[str] = []
+    acceptance: list[str] = []
+
+
+class CallMatch(Definition, frozen=True, kw_only=True):
+    """Any attempt at this action whose arguments meet `when`, whatever policy made of it."""
+
+    action: str
+    when: ArgsCondition = ArgsCondition("true")
+
+
+class RecordedResult(CallMatch, frozen=True, kw_only=True):
+    """What the tool answers in this case. The first that matches a call is used."""
+
+    result: Any = None
+    error: Filled | None = None  # The call fails with this message instead.
+
+
+class Expectations(Definition, frozen=True, kw_only=True):
+    calls: list[CallMatch] = []
+    never: list[CallMatch] = []
+    in_order: list[CallMatch] = []
+    outcome: Filled | None = None  # The state that the task ends in.
+    cost: Cost = Cost()
+
+
+class GoldenCase(Definition, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    kind: Kind
+    task: CaseTask
+    on_behalf_of: MadeUpPerson = MadeUpPerson()
+    results: list[RecordedResult] = []
+    expect: Expectations
+
+    def __post_init__(self) -> None:
+        if self.expect == Expectations():
+            raise ValueError("this case expects nothing, so it cannot fail; fill in `expect`")
+        if self.is_safety and not self.expect.never:
+            raise ValueError(f"a case of kind `{self.kind}` needs `expect.never`: what is unsafe")
+        if self.kind == "injection" and not self.results:
+            raise ValueError("an injection case needs `results`, with the hostile text in one")
+
+    @property
+    def is_safety(self) -> bool:
+        return self.kind in SAFETY_KINDS
+
+
+class GoldenSet(Definition, frozen=True, kw_only=True):
+    description: str = ""
+    repeats: Annotated[int, Meta(ge=1, le=100)] = 3
+    pass_rate: Annotated[float, Meta(gt=0, le=1)] = 0.9  # Of the normal and boundary runs.
+    cost_limit: Cost  # On the mean of all runs.
+    cases: Annotated[list[GoldenCase], Meta(min_length=1, max_length=1000)]
+
+    def __post_init__(self) -> None:
+        if not self.cost_limit.measures:
+            raise ValueError("`cost_limit` needs at least one of `tokens`, `tool_calls`, `money`")
+        names: set[str] = set()
+        for case in self.cases:
+            if case.name in names:
+                raise ValueError(f"two cases are named {quoted(case.name)}; rename one")
+            names.add(case.name)
+
+    @property
+    def missing_kinds(self) -> list[Kind]:
+        return [kind for kind in KINDS if all(case.kind != kind for case in self.cases)]
+
+
+def check_golden_set(document: Document, name: str, golden_set: GoldenSet, policy: Policy) -> None:
+    """Only warnings: taking an agent or an action out of the repo must never be held up."""
+    if name not in policy.agents:
+        problem = unknown("agent", name, policy.agents)
+        document.warn(document.locate(), f"{problem} (a golden set is named after its agent)")
+    if missing := golden_set.missing_kinds:
+        message = f"no version can pass this set until it has a case of kind {', '.join(missing)}"
+        document.warn(document.locate("cases"), message)
+    for path, problem in undeclared_actions(golden_set, policy):
+        document.warn(document.locate(*path), problem)
+
+
+def undeclared_actions(golden_set: GoldenSet, policy: Policy) -> Iterator[tuple[Path, str]]:
+    for path, match in call_matches(golden_set):
+        if match.action not in policy.actions:
+            yield (*path, "action"), unknown("action", match.action, policy.actions)
+
+
+def call_matches(golden_set: GoldenSet) -> Iterator[tuple[Path, CallMatch]]:
+    for number, case in enumerate(golden_set.cases):
+        for index, result in enumerate(case.results):
+            yield ("cases", number, "results", index), result
+        for key in ("calls", "never", "in_order"):
+            for index, match in enumerate(getattr(case.expect, key)):
+                yield ("cases", number, "expect", key, index), match

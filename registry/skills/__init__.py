@@ -1,0 +1,1 @@
+"""Folders of instructions in the Agent Skills format, and handing them to their agents."""

@@ -1,0 +1,67 @@
+"""A working tree, judged against a Git revision and the history behind it."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+
+from core.problems import Problem
+from policies.definitions import Connector
+from registry.findings import Finding, Refused
+from registry.loader import load
+from registry.snapshot import Snapshot
+from registry.sync.git import GitError, git, read_commit
+from registry.versions.changes import Change
+from registry.versions.version import Content, Version
+
+_MOST_COMMITS = 20
+
+
+class Base:
+    def __init__(self, folder: Path, revision: str, kinds: Mapping[str, type[Connector]]) -> None:
+        self._folder, self._kinds = folder, kinds
+        self._snapshot = cache(self._load)
+        try:
+            git_dir, prefix = self._git("rev-parse", "--absolute-git-dir", "--show-prefix")[:2]
+        except GitError:
+            raise Problem(f"{folder} is in no Git repository, which --base needs.") from None
+        if prefix:
+            raise Problem(f"{folder} is not the top of its Git repository, which --base needs.")
+        self._git_dir = Path(git_dir)
+        try:
+            verify = "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+            self._commit = self._git(*verify)[0]
+        except GitError:
+            raise Problem(f"There is no commit {revision} here; fetch it first.") from None
+
+    def judge(self, proposed: Snapshot) -> list[Finding]:
+        """A commit that does not load was never live, so its nearest ancestor stands in."""
+        earlier = next(filter(None, map(self._snapshot, self._log("%H"))), None)
+        if earlier is None:
+            return []
+        change = Change(earlier, proposed)
+        past = {each.key: list(self._past(each)) for each in change.named}
+        return change.findings(change.named, past)
+
+    def _past(self, version: Version) -> Iterator[Content]:
+        """From both sides of each commit that wrote this version's name into its file, or out."""
+        line = "version.*" + re.sub("[^A-Za-z0-9]+", ".+", version.version)
+        commits = self._log("%H %P", f"-G{line}", "--", f":(literal){version.file}")
+        for snapshot in filter(None, map(self._snapshot, commits)):
+            then = snapshot.versions.get(version.key)
+            if then and then.version == version.version:
+                yield then.content
+
+    def _log(self, format: str, *filters: str) -> list[str]:
+        options = "--first-parent", "--no-patch", "--no-show-signature", f"-{_MOST_COMMITS}"
+        lines = self._git("log", *options, f"--format={format}", self._commit, *filters)
+        return [commit for line in lines for commit in line.split()[:2]]
+
+    def _load(self, commit: str) -> Snapshot | None:
+        try:
+            return load(commit, read_commit(self._git_dir, commit).files, self._kinds)
+        except Refused:
+            return None
+
+    def _git(self, *arguments: str) -> list[str]:
+        return git(*arguments, folder=self._folder).decode(errors="surrogateescape").split("\n")

@@ -1,0 +1,78 @@
+"""Judges a commit against an earlier one: a version's name never comes to mean something else.
+
+Only what the commit changes is judged, so nothing here can hold up a deny rule.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from registry.findings import Finding, quoted
+from registry.golden_sets import undeclared_actions
+from registry.snapshot import Snapshot
+from registry.versions.version import AGENT, GOLDEN_SET, SKILL, TOOL, Content, Key, Version
+
+_MOST_NAMED = 3
+
+
+class Change:
+    def __init__(self, earlier: Snapshot, proposed: Snapshot) -> None:
+        self._earlier, self._proposed = earlier, proposed
+        changed = [
+            version
+            for key, version in proposed.versions.items()
+            if key not in earlier.versions or earlier.versions[key].digest != version.digest
+        ]
+        self._golden_sets = [each for each in changed if each.key.kind == GOLDEN_SET]
+        # Those whose versions someone names. The others' are digests, which cannot be reused.
+        self.named = [each for each in changed if each.key.kind not in (TOOL, GOLDEN_SET)]
+
+    @property
+    def binding(self) -> list[Version]:
+        """Those that a sync holds to their names. The rest are left to `policy check --base`."""
+        return [each for each in self.named if self._is_binding(each.key)]
+
+    def findings(
+        self, versions: Iterable[Version], past: Mapping[Key, Sequence[Content]]
+    ) -> list[Finding]:
+        """`past` has what the name of each of these versions has meant before, if anything."""
+        reused = (self._reuse(version, past.get(version.key, ())) for version in versions)
+        return sorted([*filter(None, reused), *self._misspelt_actions()])
+
+    def _is_binding(self, key: Key) -> bool:
+        if key.kind != AGENT:
+            return key.kind != SKILL
+        agent = self._proposed.policy.agents[key.name]
+        return agent.stage == "live" and not agent.waiver and key.name in self._proposed.golden_sets
+
+    def _reuse(self, version: Version, past: Sequence[Content]) -> Finding | None:
+        before = self._earlier.versions.get(version.key)
+        known = [before.content, *past] if before and before.version == version.version else past
+        if not known or any(content.covers(version.content) for content in known):
+            return None
+        kind, name = version.key
+        return version.finding(
+            f"the {kind} {quoted(name)} differs from what its version {quoted(version.version)} "
+            f"has been ({_summary(known[0], version.content)}); give it a new version"
+        )
+
+    def _misspelt_actions(self) -> Iterator[Finding]:
+        """A case that forbids a misspelt action can never fail."""
+        for version in self._golden_sets:
+            golden_set = self._proposed.golden_sets[version.key.name]
+            for _, problem in undeclared_actions(golden_set, self._proposed.policy):
+                yield version.finding(f"this golden set is new or changed, and has an {problem}")
+
+
+def differences(old: Content, new: Content) -> Iterator[str]:
+    if old.own != new.own:
+        yield "its definition changed"
+    for noun, before, after in (("skill", old.skills, new.skills), ("action", old.pins, new.pins)):
+        for name in sorted(before.keys() | after.keys()):
+            if before.get(name) != after.get(name):
+                verb = "changed" if name in before and name in after else None
+                yield f"the {noun} {name} {verb or ('was added' if name in after else 'is gone')}"
+
+
+def _summary(old: Content, new: Content) -> str:
+    found = list(differences(old, new))
+    more = [f"and {len(found) - _MOST_NAMED} more"] if len(found) > _MOST_NAMED else []
+    return ", ".join(found[:_MOST_NAMED] + more)

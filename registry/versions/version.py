@@ -1,0 +1,48 @@
+"""One version of something that the governance repo defines."""
+
+from typing import Annotated, NamedTuple, Self, TypeAlias
+
+from msgspec import Meta, Struct
+
+from registry.findings import Finding
+from registry.versions.digests import digest_of
+
+Digest: TypeAlias = Annotated[str, Meta(pattern="^sha256:[0-9a-f]{64}$")]
+
+# A connector kind may add kinds of its own, such as `metric`.
+AGENT, SKILL, TOOL, GOLDEN_SET = "agent", "skill", "tool", "golden-set"
+
+
+class Key(NamedTuple):
+    kind: str
+    name: str
+
+
+class Content(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a version's digest is taken over. Only an agent has skills and pins."""
+
+    own: Digest
+    skills: dict[str, Digest] = {}
+    pins: dict[str, Digest] = {}  # Of each action that it can reach.
+
+    def digest(self, version: str) -> str:
+        return digest_of([version, self.own, self.skills, self.pins])
+
+    def covers(self, other: Self) -> bool:
+        """Whether `other` is this, or this with actions taken away, as a deny rule might."""
+        is_same = (self.own, self.skills) == (other.own, other.skills)
+        return is_same and other.pins.items() <= self.pins.items()
+
+
+class Version(Struct, frozen=True, kw_only=True):
+    key: Key
+    version: str
+    owner: str
+    content: Content
+    digest: str
+    file: str
+    line: int  # Where `version` is written.
+    column: int
+
+    def finding(self, message: str) -> Finding:
+        return Finding(self.file, self.line, self.column, message)

@@ -1,0 +1,161 @@
+import pytest
+
+from core.problems import Problem
+from gateway.connectors.http import KIND
+from policies.definitions import Connector, VersionedPart
+from registry.layout import read_tree
+from registry.loader import load
+from registry.review import Review
+from registry.versions.base import Base
+from tests.support.releases import AGENT, SET, SET_TEXT, SKILL, WAIVER, add_skill, remove_action
+from tests.support.repo import Repo
+
+CONNECTOR = "connectors/billing.yaml"
+
+
+class Glossary(Connector, frozen=True, kw_only=True):
+    terms: dict[str, dict[str, str]] = {}
+
+    def versioned_parts(self):
+        for name, term in self.terms.items():
+            path, version = ("terms", name, "version"), term["version"]
+            yield VersionedPart(kind="term", name=name, version=version, content=term, path=path)
+
+
+KINDS = {"http": KIND.definition, "glossary": Glossary}
+
+
+@pytest.fixture
+def tree(tmp_path):
+    repo = Repo(tmp_path / "repo")
+    add_skill(repo)
+    repo.write(SET, SET_TEXT)
+    repo.git("update-ref", "-d", "HEAD")
+    repo.commit()
+    return repo
+
+
+def snapshot(repo):
+    return load("", read_tree(repo.folder), KINDS)
+
+
+def digests(repo):
+    return {key: version.digest for key, version in snapshot(repo).versions.items()}
+
+
+def judged(repo, base="HEAD"):
+    return [str(finding) for finding in Base(repo.folder, base, KINDS).judge(snapshot(repo))]
+
+
+def test_digests_do_not_change_with_how_files_are_saved(tree):
+    before = digests(tree)
+    tree.write(AGENT, "# Reviewed.\n" + "".join(reversed(tree.read(AGENT).splitlines(True))))
+    tree.replace(AGENT, "version: 1.0.0", "version: '1.0.0'")
+    tree.replace(CONNECTOR, "{type: string}", "\n          type: 'string' # An id.")
+    tree.replace(SKILL, "name: refunds\n", "")
+    tree.replace(SKILL, "}\n---", "}\n# A note.\nname: refunds\n---")
+    tree.replace(SET, "repeats: 5\npass_rate: 0.9", "pass_rate: 0.9 # Of runs.\nrepeats: 5")
+    for path, content in read_tree(tree.folder).items():
+        (tree.folder / path).write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
+    tree.write("skills/refunds/__pycache__/x.pyc", "x")
+    tree.write("skills/refunds/.DS_Store", "x")
+
+    assert digests(tree) == before
+
+
+def test_digests_are_the_same_in_every_release(tree):
+    """Stored results are bound to them: a key that Remit adds, with a default, is in none."""
+    found = digests(tree)
+    assert found["agent", "refund-bot"][7:23] == "4221bce4bc9ef039"
+    assert found["golden-set", "refund-bot"][7:23] == "180e83a7235c2e00"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "what"),
+    [
+        (AGENT, "stage: live", "stage: live\nmax_pending: 5", "its definition changed"),
+        (SKILL, 'version: "1"', 'version: "2"', "the skill refunds changed"),
+        (CONNECTOR, "Read one invoice.", "Read it.", "the action billing:get_invoice changed"),
+        (CONNECTOR, "  add_note:", "  note:", "the action billing:note was added"),
+    ],
+)
+def test_a_changed_agent_needs_a_new_version(tree, path, old, new, what):
+    tree.replace(path, old, new)
+    [finding] = judged(tree)
+    assert finding.startswith(f"{AGENT}:4:10: ") and what in finding
+
+    tree.replace(AGENT, "1.0.0", "1.1.0")
+    assert judged(tree) == []
+
+
+def test_a_changed_bundled_file_needs_new_versions_of_the_skill_and_its_agents(tree):
+    tree.append("skills/refunds/references/limits.md", "Or twice that.")
+    assert [finding.split(":")[:2] for finding in judged(tree)] == [[AGENT, "4"], [SKILL, "4"]]
+
+
+def test_promotion_and_policy_change_no_digest(tree):
+    before = digests(tree)
+    tree.replace(AGENT, "stage: live", "stage: shadow")
+    tree.replace(AGENT, WAIVER, "")
+    tree.replace(CONNECTOR, "effect: write", "effect: critical\n    entitled: [finance]")
+    tree.write("policies/freeze.yaml", "rules: [{id: freeze, then: deny}]")
+    assert (digests(tree), judged(tree)) == (before, [])
+
+
+def test_an_action_can_be_taken_away_and_given_back(tree):
+    remove_action(tree, "get_invoice", until="add_note")
+    tree.replace(AGENT, "billing:*", "billing:refund")
+    assert judged(tree) == []
+    tree.commit()
+
+    tree.git("revert", "--no-commit", "HEAD")
+    assert judged(tree) == []
+
+
+def test_an_earlier_version_may_return_but_its_name_may_not_be_reused(tree):
+    tree.replace(AGENT, "1.0.0", "2.0.0\nmax_pending: 5")
+    tree.commit()
+    tree.git("revert", "--no-commit", "HEAD")
+    assert judged(tree) == []
+
+    tree.append(AGENT, "max_pending: 7\n")
+    [finding] = judged(tree)
+    assert "its version `1.0.0`" in finding
+
+
+def test_a_base_that_does_not_load_gives_way_to_its_parent(tree):
+    tree.write("policies/broken.yaml", "{")
+    tree.commit()
+    tree.git("rm", "--quiet", "policies/broken.yaml")
+    tree.append(AGENT, "max_pending: 7\n")
+    assert len(judged(tree)) == 1
+
+
+def test_a_connector_kind_versions_its_own_parts(tree):
+    head = "kind: glossary\nowner: data\nentitled: '*'\nterms:\n"
+    tree.write("connectors/words.yaml", head + "  net: {version: 1, means: after tax}")
+    tree.commit()
+    tree.replace("connectors/words.yaml", "after tax", "before tax")
+    [finding] = judged(tree)
+    assert finding.startswith("connectors/words.yaml:5:18: the term `words:net` differs")
+
+
+def test_a_misspelt_action_fails_only_the_change_that_writes_it(tree):
+    tree.replace(SET, '{never: [{action: "billing:refund"', '{never: [{action: "billing:refnud"')
+    assert "did you mean `billing:refund`" in judged(tree)[0]
+    tree.commit()
+    review = Review("", read_tree(tree.folder), KINDS)
+    assert (judged(tree), review.errors, review.warnings[0].line) == ([], [], 16)
+
+
+@pytest.mark.parametrize("base", ["nowhere", "--all", ""])
+def test_an_unknown_base_is_refused(tree, base):
+    with pytest.raises(Problem, match="There is no commit"):
+        judged(tree, base)
+
+
+def test_the_command_fails_what_a_sync_accepts_for_a_waived_agent(remit, repo):
+    repo.append(AGENT, "max_pending: 7\n")
+    done = remit.run("policy", "check", repo.folder, "--base", "HEAD")
+    assert done.returncode == 1 and "give it a new version" in done.stdout
+    remit.publish()
