@@ -4,15 +4,11 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from tests.support.conda import installed
+from tests.support.conda import program
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm"
 PRODUCTION = CHART / "examples" / "production-values.yaml"
-
-
-def program(package, name):
-    return str(installed(package) / "bin" / name)
 
 
 def template(values, base=PRODUCTION):

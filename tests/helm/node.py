@@ -13,7 +13,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.helm.chart import ROOT, program
+from tests.helm.chart import ROOT
+from tests.support.conda import program
 
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 ENTRYPOINT = json.loads(re.search(r"^ENTRYPOINT (.*)", DOCKERFILE, re.M)[1])

@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
-from tests.helm.api_server import running_api_server
 from tests.helm.chart import CHART, PRODUCTION, pod_of, render
 from tests.support import eventually
+from tests.support.api_server import running_api_server
 from tests.support.deployment import ok
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -87,8 +87,7 @@ def end_job(cluster, succeeds):
         kinds = ["SuccessCriteriaMet", "Complete"]
         status = {"startTime": now, "completionTime": now, "succeeded": 1}
     status["conditions"] = [{"type": kind, "status": "True"} for kind in kinds]
-    headers = {"Content-Type": "application/merge-patch+json"}
-    ok(cluster.http.patch(f"{JOB}/status", json={"status": status}, headers=headers))
+    ok(cluster.patch(f"{JOB}/status", {"status": status}))
 
 
 def release(cluster, tag, migration_succeeds=True):

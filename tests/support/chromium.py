@@ -17,12 +17,12 @@ def running_chromium():
 
     sync_api.expect.set_options(timeout=30_000)
     with sync_api.sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=_find_or_install())
+        browser = playwright.chromium.launch(executable_path=find_or_install())
         yield browser
         browser.close()
 
 
-def _find_or_install():
+def find_or_install():
     """None stands for Playwright's own build."""
     if not shutil.which("chromium") and shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"], check=True)

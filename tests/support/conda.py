@@ -13,3 +13,7 @@ def installed(package):
         asyncio.run(install_from_conda_forge(package, prefix))
         (prefix / "installed").touch()
     return prefix
+
+
+def program(package, name):
+    return str(installed(package) / "bin" / name)

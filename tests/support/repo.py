@@ -35,6 +35,11 @@ class Repo:
     def append(self, path, text):
         self.write(path, self.read(path) + text)
 
+    def become(self, example):
+        """Its working tree is now that folder of `examples/`."""
+        self.git("rm", "-rq", ".")
+        shutil.copytree(EXAMPLE.with_name(example), self.folder, dirs_exist_ok=True)
+
     def commit(self, message="Change the repo"):
         self.git("add", "--all")
         self.git("commit", "--quiet", "--allow-empty", "--message", message)

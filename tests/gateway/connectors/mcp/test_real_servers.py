@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +15,6 @@ from tests.support.deployment import REMIT, SUPPORT
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
-EXAMPLE = Path(__file__).parents[4] / "examples" / "git"
 PYTHON_SERVERS = ["mcp-server-git==2026.10.19", "mcp-server-time==2026.10.19"]
 EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
 ENGINEER = "engineer-1@example.com"
@@ -93,8 +91,7 @@ def test_the_git_example(deployment, programs, tmp_path):
     in_workspace("init", "--initial-branch=main")
     in_workspace("commit", "--allow-empty", "--message=Begin")
     main, repo = in_workspace("rev-parse", "main"), deployment.repo
-    repo.git("rm", "-rq", ".")
-    shutil.copytree(EXAMPLE, repo.folder, dirs_exist_ok=True)
+    repo.become("git")
     repo.commit()
     assert run_import(repo.folder, "git", str(programs / "mcp-server-git"))["changes"][1:] == []
     path = f"{programs}{os.pathsep}{os.environ['PATH']}"

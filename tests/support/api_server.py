@@ -11,13 +11,15 @@ from contextlib import ExitStack, contextmanager, suppress
 import httpx
 import trustme
 
-from tests.helm.chart import program
 from tests.support import eventually
+from tests.support.conda import program
+from tests.support.deployment import ok
 
 
 class ApiServer:
     def __init__(self, folder, url, token):
-        self._folder, ca = folder, str(folder / "ca.crt")
+        self.folder, self.url, self.admin_token = folder, url, token
+        ca = str(folder / "ca.crt")
         self.http = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token}"},
@@ -56,6 +58,20 @@ class ApiServer:
         done = self.kubectl("get", "-o", "json", *arguments)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
+
+    def token_of(self, account, namespace="remit"):
+        path = f"/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token"
+        return ok(self.http.post(path, json={"spec": {}}))["status"]["token"]
+
+    def patch(self, path, change):
+        headers = {"Content-Type": "application/merge-patch+json"}
+        return self.http.patch(path, json=change, headers=headers)
+
+    def add_namespace(self, name):
+        """With the account that a controller would make."""
+        self.http.post("/api/v1/namespaces", json={"metadata": {"name": name}})
+        accounts = f"/api/v1/namespaces/{name}/serviceaccounts"
+        ok(self.http.post(accounts, json={"metadata": {"name": "default"}}))
 
     def start_helm(self, *arguments):
         return subprocess.Popen(
