@@ -22,6 +22,7 @@ from identity.tokens.signer import BadToken, Signer
 from registry.live import Registry
 
 _MOST_CACHED = 30_000
+_TIDY_EVERY = 20.0  # Seconds.
 _LOGIN_PREFIX = TOKEN_PREFIX.encode()
 _OPERATOR_ROLES = frozenset({Role.ADMIN, Role.AUDITOR})
 
@@ -61,6 +62,7 @@ class Authenticator:
         self._refusals = refusals
         self._operator = operator
         self._known: dict[bytes, _Known] = {}
+        self._tidy_at = 0.0
 
     async def guard(self, connection: Incoming, handler: BaseRouteHandler) -> None:
         """Runs before every route."""
@@ -113,14 +115,17 @@ class Authenticator:
             claims = msgspec.convert(verified.claims, AgentClaims | PersonClaims | JobClaims)
         except msgspec.ValidationError:
             raise BadToken("wrong_kind", "This kind of token is not for calling Remit.") from None
-        if len(self._known) >= _MOST_CACHED:
-            self._forget_older_half()
+        self._tidy()
         holder = claims.caller() if isinstance(claims, AgentClaims) else claims
         known = self._known[token] = _Known(verified.key_id, verified.expires, holder)
         return known
 
-    def _forget_older_half(self) -> None:
-        self._known = dict(list(self._known.items())[_MOST_CACHED // 2 :])
+    def _tidy(self) -> None:
+        if (now := time.time()) > self._tidy_at:
+            self._known = {token: each for token, each in self._known.items() if each.expires > now}
+            self._tidy_at = now + _TIDY_EVERY
+        if len(self._known) >= _MOST_CACHED:
+            self._known = dict(list(self._known.items())[_MOST_CACHED // 2 :])
 
     async def _identify_browser(self, connection: Incoming) -> Caller:
         secret = self._cookies.read(connection, LOGIN)

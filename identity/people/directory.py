@@ -7,6 +7,7 @@ import asyncpg
 import msgspec
 
 from core.database import Connection, Database
+from core.group_commit import GroupCommit
 from core.ids import is_id
 from core.problems import NotFound
 from core.sql import Queries
@@ -27,6 +28,8 @@ class Directory:
         self._cache: dict[str, Person] = {}
         self._names: dict[str, str] = {}
         self._accounts: dict[str, ServiceAccount] = {}
+        # A cold cache is filled by a few queries, not by one for each call.
+        self._lookups = GroupCommit(self._rows_of, len)
         registry.on_change(self._adopt_declared)
 
     def person_from(self, row: asyncpg.Record) -> Person:
@@ -48,7 +51,11 @@ class Directory:
 
     async def get(self, id_or_email: str) -> Person:
         text = id_or_email.strip().lower()
-        row = await self._database.fetchrow(SQL.by_id if is_id(text) else SQL.by_email, text)
+        row = await (
+            self._lookups.submit(text)
+            if is_id(text)
+            else self._database.fetchrow(SQL.by_email, text)
+        )
         if row is None:
             raise NotFound(f"{text[:320]} is not in the directory; see `remit people`.")
         if row["epoch"] != self._registry.cached.epoch:
@@ -74,6 +81,10 @@ class Directory:
 
     async def emails_of(self, ids: Iterable[str]) -> dict[str, str]:
         return {person.id: person.email for person in (await self.find(ids)).values()}
+
+    async def _rows_of(self, ids: list[str]) -> list[asyncpg.Record | None]:
+        rows = {row["id"]: row for row in await self._database.fetch(SQL.by_ids, ids)}
+        return [rows.get(id) for id in ids]
 
     def _adopt_declared(self, live: Live) -> None:
         """In step with the registry's cache, so admission's check of the epoch covers these too."""

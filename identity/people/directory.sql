@@ -1,11 +1,8 @@
--- name: by_id
-SELECT *, (SELECT epoch FROM registry_state) FROM people WHERE id = $1
-
 -- name: by_email
 SELECT *, (SELECT epoch FROM registry_state) FROM people WHERE email = $1
 
 -- name: by_ids
-SELECT * FROM people WHERE id = ANY ($1)
+SELECT *, (SELECT epoch FROM registry_state) FROM people WHERE id = ANY ($1)
 
 -- name: members
 SELECT id FROM people WHERE active AND (groups && $1 OR group_ids && $1)
