@@ -1,16 +1,16 @@
 """Deciding a call whose secret arguments the log has replaced with a placeholder."""
 
 import copy
-import re
-from collections.abc import Set
+from collections.abc import Iterator, Set
+from functools import cache
 
 from msgspec import structs
 
 from policies.arguments import SECRET, Args, InputSchema
 from policies.policy import Policy
+from policies.syntax import Term, parse
 
-_ONLY_PRESENCE = re.compile(r"\bhas\(\s*args\.\w+\s*\)")
-_ARGUMENT = re.compile(r"\bargs\b(?:\.(\w+)\b(?!\s*\())?")
+_ANY = None  # Stands for an argument that an expression does not name.
 
 
 def withheld_from(policy: Policy, action: str, args: Args) -> frozenset[str]:
@@ -23,8 +23,25 @@ def withheld_from(policy: Policy, action: str, args: Args) -> frozenset[str]:
 
 def may_read(source: str, names: Set[str]) -> bool:
     """Errs towards yes: any use of `args` but by an argument's name may read them all."""
-    used = _ARGUMENT.findall(_ONLY_PRESENCE.sub("", source))
-    return bool(names) and any(not name or name in names for name in used)
+    return bool(names) and any(name is _ANY or name in names for name in _read_by(source))
+
+
+@cache
+def _read_by(source: str) -> set[str | None]:
+    return set(_arguments_in(root)) if (root := parse(source)) else {_ANY}
+
+
+def _arguments_in(term: Term) -> Iterator[str | None]:
+    match term:
+        case Term("call", name="has", operands=[Term("member", operands=[Term("name")])]):
+            return  # Only whether it is there.
+        case Term("member", operands=[Term("name", name="args")]):
+            yield term.name
+        case Term("name", name="args"):
+            yield _ANY
+        case _:
+            for operand in term.operands:
+                yield from _arguments_in(operand)
 
 
 class _LenientInput(InputSchema):
