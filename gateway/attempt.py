@@ -11,9 +11,10 @@ from msgspec import Raw, Struct
 from audit.events import Actor, Event
 from core.problems import Problem
 from core.scrub import scrub_text
+from gateway.accounts.keeper import CallersAccount
 from gateway.calls.details import AFTER_APPROVAL, Decided, Moment, Terms
 from gateway.calls.steps import Seen, Stage, Step
-from gateway.connectors.protocol import CallError, PersonalAccount, Sink
+from gateway.connectors.protocol import CallError, Sink
 from policies.arguments import Args
 from policies.decide import decide
 from policies.decision import Decision, Status
@@ -78,7 +79,7 @@ class Attempt:
         self.decision = decide(policy, self.request)
         if intent.approved and self.decision.route and intent.approved == self._terms_digest():
             self.decision.status, self.decision.route = Status.RUNNING, None
-        self.account: PersonalAccount | None = None
+        self.account: CallersAccount | None = None
         self.earlier: str | None = None  # The call that answers this one, if it is a repeat.
         self._error: CallError | None = None
         self.shown_args, self.secrets = self._hide_secrets()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import TypeAlias
 
 import structlog
@@ -22,7 +23,9 @@ from gateway.calls.ledger import Ledger
 from gateway.calls.reader import CallReader
 from gateway.calls.report import report
 from gateway.calls.service import CallService
+from gateway.calls.steps import Step
 from gateway.claims.claim import Again
+from gateway.claims.idempotency import IdempotencyKeys
 from gateway.claims.labels import RunLabels
 from gateway.connectors.executor import Executor, Outcome, Slot
 from gateway.connectors.protocol import Dispatch, Sink
@@ -44,6 +47,7 @@ class Gateway(Struct, kw_only=True):
     registry: Registry
     directory: Directory
     labels: RunLabels
+    keys: IdempotencyKeys
     digester: Digester
     ledger: Ledger
     executor: Executor
@@ -95,64 +99,62 @@ class Gateway(Struct, kw_only=True):
 
     async def govern(self, intent: Intent) -> tuple[Attempt, list[Moment]]:
         """Decides from caches. Raises `Again`, with nothing done, if step 4 finds them stale."""
-        began, person_id = time.perf_counter(), intent.mandate.person_id
-        person = self.directory.cached(person_id) or await self.directory.get(person_id)
+        began = time.perf_counter()
         # Steps 2 and 3: resolve and decide. After a crash here, nothing has happened.
+        attempt = await self._decide(intent)
+        with await self._take_slot(attempt) or nullcontext() as slot:
+            await self._vet(attempt, slot)
+            send_by = time.monotonic() + SEND_WINDOW
+            # Step 4: admit. After a crash, a pending call still waits and a running one is swept.
+            admitted = await self._admit(attempt)
+            if not (slot and attempt.goes_ahead):
+                return attempt, report(attempt, [admitted.moment], began)
+            # Step 5: execute. After a crash, the call is `unknown`.
+            sent, is_in_time = time.perf_counter(), time.monotonic() < send_by
+            outcome = await self._send(slot.execute, _dispatch(attempt)) if is_in_time else UNSENT
+            upstream = time.perf_counter() - sent
+        # Step 6: record, then answer. After a crash, a retry with the same key gets this answer.
+        finished = await self.finisher.finish(admitted, outcome)
+        return attempt, report(attempt, [admitted.moment, finished], began, upstream)
+
+    async def _decide(self, intent: Intent) -> Attempt:
+        person_id = intent.mandate.person_id
+        person = self.directory.cached(person_id) or await self.directory.get(person_id)
         is_bulky, live = has_many_values(intent.args), self.registry.cached
         labels = self.labels.cached(live.snapshot.policy, intent.mandate)
         attempt = await aside_if(is_bulky, Attempt, intent, live, person, labels, self.digester)
-        await self._attach_account(attempt)
-        await self._vet_if_held(attempt)
-        slot = await self._take_slot(attempt)
-        try:
-            dispatch = await _vetted(slot, attempt) if slot else None
-            send_by = time.monotonic() + SEND_WINDOW
-            # Step 4: admit. After a crash, a pending call still waits and a running one is swept.
-            decided = await self._admit(attempt)
-            self.labels.admitted(attempt)
-            if not (decided and slot and dispatch and attempt.goes_ahead):
-                return attempt, report(attempt, [decided] if decided else [], began)
-            # Step 5: execute. After a crash, the call is `unknown`.
-            sent, is_in_time = time.perf_counter(), time.monotonic() < send_by
-            outcome = await self._send(slot.execute, dispatch) if is_in_time else UNSENT
-            upstream = time.perf_counter() - sent
-        finally:
-            if slot:
-                slot.release()
-        # Step 6: record, then answer. After a crash, a retry with the same key gets this answer.
-        may_hold_claims = self.ledger.may_hold_claims(attempt)
-        finished = await self.finisher.finish(decided.event, outcome, may_hold_claims)
-        return attempt, report(attempt, [decided, finished], began, upstream)
-
-    def _send(self, execute: Execute, dispatch: Dispatch) -> Awaitable[Outcome]:
-        """Where `TracedGateway` puts its span."""
-        return execute(dispatch)
-
-    async def _attach_account(self, attempt: Attempt) -> None:
-        if attempt.declared is None:
-            return
-        account = self.accounts.account_for(attempt.declared, attempt.request.person.id)
-        attempt.account = account
-        if account and attempt.decision.route and (obstacle := await account.obstacle()):
-            attempt.fail(obstacle)
-
-    async def _vet_if_held(self, attempt: Attempt) -> None:
-        """So that nobody is asked to approve a tool that has changed since it was reviewed."""
-        if attempt.declared and attempt.decision.route:
-            name, connector, _ = attempt.declared
-            if denial := await self.executor.vet_held(name, connector, _dispatch(attempt)):
-                attempt.decision.deny(denial)
+        if attempt.declared:
+            attempt.account = self.accounts.account_for(attempt.declared, person_id)
+        return attempt
 
     async def _take_slot(self, attempt: Attempt) -> Slot | None:
         """Before admission, so that a call never queues while the log says that it is running."""
         if attempt.declared is None or attempt.decision.status is not Status.RUNNING:
             return None
         name, connector, _ = attempt.declared
-        return await self.executor.take_slot(name, connector)
+        if self.executor.is_full(name):  # A retry needs no slot, so it must not queue for one.
+            attempt.earlier = await self.keys.earlier(attempt)
+        return None if attempt.earlier else await self.executor.take_slot(name, connector)
 
-    async def _admit(self, attempt: Attempt) -> Moment | None:
+    async def _vet(self, attempt: Attempt, slot: Slot | None) -> None:
+        """The upstream may deny a call, as for a tool that has changed."""
+        if slot and (denial := await slot.vet(_dispatch(attempt))):
+            attempt.decision.deny(denial)
+        elif attempt.decision.route:
+            await self._vet_held(attempt)
+
+    async def _vet_held(self, attempt: Attempt) -> None:
+        """So that nobody is asked to approve what cannot run."""
+        assert attempt.declared
+        name, connector, _ = attempt.declared
+        if attempt.account and (obstacle := await attempt.account.obstacle()):
+            attempt.fail(obstacle)
+        elif denial := await self.executor.vet_held(name, connector, _dispatch(attempt)):
+            attempt.decision.deny(denial)
+
+    async def _admit(self, attempt: Attempt) -> Step:
         try:
-            return (await self.ledger.admit(attempt)).moment
+            admitted = await self.ledger.admit(attempt)
         except DATABASE_ERRORS as error:
             call_id = attempt.intent.call_id
             log.warning("call not admitted", call_id=call_id, error=repr(error))
@@ -160,6 +162,12 @@ class Gateway(Struct, kw_only=True):
             if attempt.goes_ahead and not attempt.intent.approved:
                 self.finisher.abandon(call_id)
             raise Unavailable("The audit log cannot be written. Nothing was executed.") from None
+        self.labels.admitted(attempt)
+        return admitted
+
+    def _send(self, execute: Execute, dispatch: Dispatch) -> Awaitable[Outcome]:
+        """Where `TracedGateway` puts its span."""
+        return execute(dispatch)
 
 
 def _intent(
@@ -179,13 +187,6 @@ def _intent(
         idempotency_key=key,
         sink=sink,
     )
-
-
-async def _vetted(slot: Slot, attempt: Attempt) -> Dispatch:
-    """The call as it would go out. Its upstream may deny it, as for a tool that has changed."""
-    if denial := await slot.vet(dispatch := _dispatch(attempt)):
-        attempt.decision.deny(denial)
-    return dispatch
 
 
 def _dispatch(attempt: Attempt) -> Dispatch:

@@ -6,6 +6,7 @@ from opentelemetry.trace import Span, SpanKind
 from core.tracing_sdk import Tracer, mark_failed, onward
 from gateway.attempt import Attempt, Intent
 from gateway.calls.details import Moment
+from gateway.calls.steps import Step
 from gateway.claims.claim import Again
 from gateway.connectors.outcome import Outcome
 from gateway.connectors.protocol import Dispatch
@@ -30,7 +31,7 @@ class TracedGateway(Gateway, kw_only=True):
             _describe(span, attempt, moments)
             return attempt, moments
 
-    async def _admit(self, attempt: Attempt) -> Moment | None:
+    async def _admit(self, attempt: Attempt) -> Step:
         with self.tracing.span("admit", SpanKind.INTERNAL):
             return await super()._admit(attempt)
 

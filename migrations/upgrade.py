@@ -14,9 +14,10 @@ from core.database import SCHEMA
 from migrations.prepare import SCHEMA_LOCK
 
 
-def run_script(revision_file: str) -> None:
-    """Runs the `.sql` file beside a revision."""
-    script = Path(revision_file).with_suffix(".sql").read_text(encoding="utf-8")
+def run_script(revision_file: str, *further: str) -> None:
+    """Runs the `.sql` file of a revision's name, and then any others that are named."""
+    own = Path(revision_file).with_suffix(".sql")
+    script = "".join(own.with_name(name).read_text("utf-8") for name in (own.name, *further))
     driver = op.get_bind().connection.dbapi_connection
     assert driver is not None
     driver.run_async(lambda connection: connection.execute(script))

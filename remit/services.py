@@ -49,7 +49,7 @@ async def open_services(launch: Launch) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         url = launch.database_url
         database = await stack.enter_async_context(open_database(url))
-        reserved = await stack.enter_async_context(open_database(url, size=4, **ledger.SESSION))
+        reserved = await stack.enter_async_context(open_database(url, size=ledger.LANES))
         services = await _build(await Base.open(launch, database, reserved))
         stack.push_async_callback(services.stop)
         yield services

@@ -4,7 +4,6 @@ import asyncio
 
 import structlog
 
-from audit.events import Event
 from audit.log import AuditLog
 from core.background import Tasks
 from core.database import DATABASE_ERRORS, Database
@@ -40,10 +39,11 @@ class Finisher:
         self._ledger = ledger
         self._tasks = tasks
 
-    async def finish(self, decided: Event, outcome: Outcome, may_hold_claims: bool) -> Moment:
+    async def finish(self, admitted: Step, outcome: Outcome) -> Moment:
         """Commits `call.finished`. The caller is told only what the log has, or `unknown`."""
-        step = finishing(decided, outcome)
-        step.may_hold_claims = may_hold_claims
+        assert admitted.moment
+        step = finishing(decided := admitted.moment.event, outcome)
+        step.claims = admitted.claims
         try:
             recorded = await self._ledger.record(step)
         except Exception:  # Whatever it was, the call has run: it must not be answered with a 5xx.

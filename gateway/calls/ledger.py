@@ -1,156 +1,151 @@
 """Commits the steps of calls, each with its audit row and its claims. Calls share commits."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+import msgspec
 
 from audit.log import AuditLog, Row
 from core.bulk import BULKY_BYTES
-from core.database import QUERY_TIMEOUT, Connection, Database, transaction
+from core.database import QUERY_TIMEOUT, Connection, Database
 from core.group_commit import GroupCommit
 from core.sql import Queries
 from gateway.attempt import Attempt
 from gateway.calls.steps import Seen, Step
-from gateway.claims.claim import Again, Claim, Earlier, HeldClaim, Refusals
-from gateway.claims.idempotency import IdempotencyKeys, new_key
+from gateway.claims.claim import Again, Claim, Earlier, Fields, HeldClaim, Refusal
 from policies.decision import Denial
 
 SQL = Queries(__file__)
-
-# For the ledger's own connections. Its tables are often empty when a statement is planned, and the
-# plan must still be right once they are not.
-SESSION = {"enable_seqscan": "off", "plan_cache_mode": "force_generic_plan"}
+LANES = 4
 _UNCHECKED = (None,) * len(Seen._fields)
+_encode = msgspec.json.Encoder().encode
 
 
 class _Ready(NamedTuple):
-    """A step, with its event encoded and its details encrypted."""
+    """A step, with its event encoded, its details encrypted, and what it asks of each claim."""
 
     step: Step
     row: Row | None
+    claims: dict[str, Fields]
 
     def size(self) -> int:
         return len(self.row.details or b"") if self.row else 0
 
     def as_call_step(self) -> tuple[object, ...]:
-        step = self.step
-        conditions = *(step.seen or _UNCHECKED), *(step.key or (None, None))
-        return step.call_id, step.was, step.becomes, step.due_in, *conditions, self.row
+        step, seen = self.step, self.step.seen or _UNCHECKED
+        return step.call_id, step.was, step.becomes, step.due_in, *seen, self.row
 
 
-class _Refused(Exception):
-    """Rolls a batch back."""
+class _Verdict(NamedTuple):
+    """Why a step was not taken."""
 
-    def __init__(self, refusals: Refusals) -> None:
-        self.refusals = refusals
+    claim: str | None  # None: it was out of date.
+    facts: Fields | None  # None: a neighbour in its batch, which might yet fail, was in its way.
 
 
 class Ledger:
-    """In lanes, so that a plain call takes one round trip, and waits for no lock or huge row."""
+    """A batch is one statement. In lanes, so that a plain call waits for no hot or huge row."""
 
     def __init__(self, database: Database, log: AuditLog, claims: Sequence[Claim]) -> None:
         self._database = database
         self._log = log
-        self._claims = claims
+        self._claims = {claim.name: claim for claim in claims}
         self._held_claims = [claim for claim in claims if isinstance(claim, HeldClaim)]
-        self._plain = GroupCommit(self._commit_plain, _Ready.size)
-        self._keyed = GroupCommit(self._commit_plain, _Ready.size)
-        self._settling = GroupCommit(self._commit_settling, _Ready.size)
-        self._bulky = GroupCommit(self._commit_settling, _Ready.size)
-        self._reserving = GroupCommit(
-            self._commit_reserving, lambda attempt: len(attempt.shown_args)
-        )
+        self._plain = GroupCommit(self._take, _Ready.size)
+        self._reserving = GroupCommit(self._reserve_and_take, _Ready.size)
+        self._settling = GroupCommit(self._take_and_settle, _Ready.size)
+        self._bulky = GroupCommit(self._take_and_settle, _Ready.size)
 
     async def admit(self, attempt: Attempt) -> Step:
         """Commits the decision, which a claim may change. Raises `Again` if it is out of date."""
-        match [claim for claim in self._claims if claim.is_wanted_by(attempt)]:
-            case []:
-                if not await self.record(step := attempt.step()):
-                    raise Again
+        give_up = time.monotonic() + QUERY_TIMEOUT
+        while time.monotonic() < give_up:
+            step = attempt.step()
+            wants = _asked((name, claim.want(attempt)) for name, claim in self._claims.items())
+            if not attempt.intent.approved:  # Or it also has what it claimed before it waited.
+                step.claims = wants.keys()
+            lane = self._reserving.submit(self._ready(step, wants)) if wants else self._submit(step)
+            if (verdict := await lane) is None:
                 return step
-            case [IdempotencyKeys()] if step_with_key := await self._admit_if_key_is_new(attempt):
-                return step_with_key
-        return await self._reserving.submit(attempt)
-
-    async def _admit_if_key_is_new(self, attempt: Attempt) -> Step | None:
-        """Most writes carry a key, and nearly every key is new: that takes one statement too."""
-        step = attempt.step()
-        step.key = new_key(attempt)
-        return step if await self._keyed.submit(self._ready(step)) else None
+            if verdict.claim is None:
+                break
+            if verdict.facts is not None:
+                _apply(self._claims[verdict.claim].refusal(attempt, verdict.facts), attempt)
+        raise Again
 
     async def record(self, step: Step) -> bool:
         """Whether the step was taken."""
-        if (ready := self._ready(step)).size() > BULKY_BYTES:
-            return await self._bulky.submit(ready)
-        return await (self._settling if step.settles_claims else self._plain).submit(ready)
+        return await self._submit(step) is None
 
     async def record_within(self, connection: Connection, steps: Sequence[Step]) -> list[bool]:
-        return await self._write(connection, [self._ready(step) for step in steps])
+        batch = [self._ready(step, self._endings(step)) for step in steps]
+        return [each is None for each in await self._run(connection, SQL.take_and_settle, batch)]
 
-    def may_hold_claims(self, attempt: Attempt) -> bool:
-        held = any(claim.is_wanted_by(attempt) for claim in self._held_claims)
-        return held or attempt.intent.approved is not None
+    async def _submit(self, step: Step) -> _Verdict | None:
+        ready = self._ready(step, self._endings(step))
+        if ready.size() > BULKY_BYTES:
+            return await self._bulky.submit(ready)
+        return await (self._settling if ready.claims else self._plain).submit(ready)
 
-    async def _commit_plain(self, batch: list[_Ready]) -> list[bool]:
-        return await self._take_steps(self._database, batch)
+    def _endings(self, step: Step) -> dict[str, Fields]:
+        held = self._held_claims if step.ends else ()
+        return _asked((claim.name, claim.ending(step)) for claim in held)
 
-    async def _commit_settling(self, batch: list[_Ready]) -> list[bool]:
-        async with transaction(self._database) as connection:
-            return await self._write(connection, batch)
+    def _ready(self, step: Step, claims: dict[str, Fields]) -> _Ready:
+        row = self._log.row(*step.moment, step.moment.resource) if step.moment else None
+        return _Ready(step, row, claims)
 
-    async def _commit_reserving(self, batch: list[Attempt]) -> list[Step | Exception]:
-        results: dict[Attempt, Step | Exception] = {}
+    async def _take(self, batch: list[_Ready]) -> list[_Verdict | None]:
+        steps = [each.as_call_step() for each in batch]
+        return _in_order(await self._database.fetchval(SQL.take_steps, steps), batch)
+
+    async def _take_and_settle(self, batch: list[_Ready]) -> list[_Verdict | None]:
+        return await self._run(self._database, SQL.take_and_settle, batch)
+
+    async def _reserve_and_take(self, batch: list[_Ready]) -> list[_Verdict | None]:
+        """Any verdict means that the batch was rolled back, so the others go again."""
+        verdicts: list[_Verdict | None] = [None] * len(batch)
         give_up = time.monotonic() + QUERY_TIMEOUT  # Each round may wait on other replicas' locks.
-        while remaining := [attempt for attempt in batch if attempt not in results]:
+        while left := [place for place, verdict in enumerate(verdicts) if verdict is None]:
             if time.monotonic() > give_up:
                 raise TimeoutError
-            try:
-                async with transaction(self._database) as connection:
-                    steps = await self._reserve_and_write(connection, remaining)
-                results.update(zip(remaining, steps, strict=True))
-            except _Refused as refused:
-                results.update(_apply(refused.refusals))
-        return [results[attempt] for attempt in batch]
+            given = await self._run(self._database, SQL.reserve_and_take, [batch[n] for n in left])
+            if not any(given):
+                break
+            for place, verdict in zip(left, given, strict=True):
+                verdicts[place] = verdict
+        return verdicts
 
-    async def _reserve_and_write(self, connection: Connection, batch: list[Attempt]) -> list[Step]:
-        for claim in self._claims:
-            wanting = [attempt for attempt in batch if claim.is_wanted_by(attempt)]
-            if wanting and (refusals := await claim.reserve(connection, wanting)):
-                raise _Refused(refusals)
-        steps = [attempt.step() for attempt in batch]
-        taken = await self.record_within(connection, steps)
-        if stale := {attempt: Again() for attempt, ok in zip(batch, taken, strict=True) if not ok}:
-            raise _Refused(stale)
-        return steps
-
-    async def _write(self, connection: Connection, batch: list[_Ready]) -> list[bool]:
-        taken = await self._take_steps(connection, batch)
-        ended = [s for (s, _), ok in zip(batch, taken, strict=True) if ok and s.settles_claims]
-        for claim in self._held_claims if ended else ():
-            await claim.settle(connection, ended)
-        return taken
-
-    async def _take_steps(
-        self, connection: Connection | Database, batch: list[_Ready]
-    ) -> list[bool]:
+    async def _run(
+        self, connection: Connection | Database, statement: str, batch: list[_Ready]
+    ) -> list[_Verdict | None]:
+        items: dict[str, list[Fields]] = {name: [] for name in self._claims}
+        for place, each in enumerate(batch, 1):
+            for name, fields in each.claims.items():
+                items[name].append(fields | {"place": place})
         steps = [each.as_call_step() for each in batch]
-        taken = set(await connection.fetchval(SQL.take_steps, steps) or ())
-        return [place in taken for place in range(1, len(batch) + 1)]
-
-    def _ready(self, step: Step) -> _Ready:
-        return _Ready(
-            step, self._log.row(*step.moment, step.moment.resource) if step.moment else None
-        )
+        claims = [(name, _encode(asked)) for name, asked in items.items() if asked]
+        return _in_order(await connection.fetchval(statement, steps, claims), batch)
 
 
-def _apply(refusals: Refusals) -> dict[Attempt, Exception]:
-    """Changes the attempts that stay in the batch, and returns those that leave it."""
-    leaving: dict[Attempt, Exception] = {}
-    for attempt, refusal in refusals.items():
-        if isinstance(refusal, Denial):
-            attempt.decision.deny(refusal)
-        elif isinstance(refusal, Earlier):
-            attempt.earlier = refusal.call_id
-        else:
-            leaving[attempt] = refusal
-    return leaving
+def _asked(of_claims: Iterable[tuple[str, Fields | None]]) -> dict[str, Fields]:
+    return {name: fields for name, fields in of_claims if fields is not None}
+
+
+def _in_order(
+    verdicts: list[tuple[int, str | None, Fields | None]], batch: list[_Ready]
+) -> list[_Verdict | None]:
+    ordered: list[_Verdict | None] = [None] * len(batch)
+    for place, claim, facts in verdicts:
+        ordered[place - 1] = _Verdict(claim, facts)
+    return ordered
+
+
+def _apply(refusal: Refusal, attempt: Attempt) -> None:
+    if isinstance(refusal, Denial):
+        attempt.decision.deny(refusal)
+    elif isinstance(refusal, Earlier):
+        attempt.earlier = refusal.call_id
+    else:
+        raise refusal

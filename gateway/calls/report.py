@@ -17,10 +17,10 @@ _upstream = lru_cache(maxsize=None)(metrics.UPSTREAM.labels)
 
 
 def report(
-    attempt: Attempt, moments: list[Moment], began: float, upstream: float | None = None
+    attempt: Attempt, recorded: list[Moment | None], began: float, upstream: float | None = None
 ) -> list[Moment]:
     """`began` is by `perf_counter`; `upstream` is the seconds of step 5, if it was taken."""
-    if not moments:
+    if not (moments := [each for each in recorded if each]):  # A repeat records nothing.
         return moments
     event = moments[-1].event
     action = event.target and event.target.action

@@ -1,5 +1,6 @@
 """A step in a call's life: one event, and the change of stage that it records."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -35,15 +36,8 @@ class Seen(NamedTuple):
     run_labels: int | None  # How many, with those that the call adds. None: they play no part.
 
 
-class NewKey(NamedTuple):
-    """An idempotency key and the request that it names, both as digests."""
-
-    key: bytes
-    request: bytes
-
-
 class Step(Struct, kw_only=True):
-    """Taken only if the call is still at `was`, `seen` is still current, and `key` is free."""
+    """Taken only if the call is still at `was`, and `seen` is still current."""
 
     call_id: str
     moment: Moment | None
@@ -51,16 +45,17 @@ class Step(Struct, kw_only=True):
     becomes: Stage | None
     due_in: float | None = None  # Seconds until the sweeper ends the call.
     seen: Seen | None = None
-    key: NewKey | None = None
-    may_hold_claims: bool = True
+    claims: Collection[str] | None = None  # Those that the call holds. None: it may hold any.
     did_nothing: bool = False  # The call certainly had no effect.
     usage: Usage | None = None  # What it really used. Without a report, all that it could have.
     brought: Brought | None = None
 
     @property
-    def settles_claims(self) -> bool:
-        ends = self.was is not None and self.becomes in (None, Stage.UNKNOWN)
-        return ends and (self.may_hold_claims or self.brought is not None)
+    def ends(self) -> bool:
+        return self.was is not None and self.becomes in (None, Stage.UNKNOWN)
+
+    def may_hold(self, claim: str) -> bool:
+        return self.claims is None or claim in self.claims
 
 
 def following(

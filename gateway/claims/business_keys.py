@@ -1,61 +1,48 @@
 """An action's `business_key` names a real-world act, which happens once, whoever asks for it."""
 
-from collections.abc import Sequence
 from functools import partial
 
-import asyncpg
-
 from core.background import Duty
-from core.database import Connection, Database
+from core.database import Database
 from core.sql import Queries
 from gateway.attempt import Attempt
 from gateway.calls.steps import Step
-from gateway.claims.claim import Earlier, Refusal, Refusals
-from gateway.claims.contest import Holder, contest
+from gateway.claims.claim import Earlier, Fields, Refusal, bytea
 from policies.decision import Code, Denial
 
 SQL = Queries(__file__)
 
 
 class BusinessKeys:
+    name = "business_key"
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def duties(self) -> list[Duty]:
         return [Duty("business keys", 60, partial(self._database.execute, SQL.forget))]
 
-    def is_wanted_by(self, attempt: Attempt) -> bool:
-        return attempt.goes_ahead and attempt.decision.business_key is not None
-
-    async def reserve(self, connection: Connection, attempts: Sequence[Attempt]) -> Refusals:
-        async def take(wanted: dict[bytes, Attempt]) -> list[asyncpg.Record]:
-            columns = zip(*map(_columns, wanted.values()), strict=True)
-            return await connection.fetch(SQL.take, list(wanted), *columns)
-
-        keys = {
-            each: each.digest(each.intent.action, each.decision.business_key) for each in attempts
+    def want(self, attempt: Attempt) -> Fields | None:
+        intent, key = attempt.intent, attempt.decision.business_key
+        if key is None or not attempt.goes_ahead:
+            return None
+        assert attempt.declared
+        return {
+            "key": bytea(attempt.digest(intent.action, key)),
+            "request": bytea(attempt.fingerprint),
+            "call_id": intent.call_id,
+            "hold_for": f"{attempt.declared.action.business_key_window.total_seconds():f} s",
+            "is_approved": intent.approved is not None,
         }
-        # A commit may have changed an approved call's key while it waited.
-        if approved := [each.intent.call_id for each in attempts if each.intent.approved]:
-            await connection.execute(SQL.free_other_keys, approved, list(keys.values()))
-        return await contest(keys, take, partial(connection.fetch, SQL.holders), _judge)
 
-    async def settle(self, connection: Connection, steps: Sequence[Step]) -> None:
-        if settled := [step for step in steps if step.becomes is None]:
-            freed = [step.call_id for step in settled if step.did_nothing]
-            kept = [step.call_id for step in settled if not step.did_nothing]
-            await connection.execute(SQL.settle, freed, kept)
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        holder = facts["call_id"]
+        if facts["is_same_request"] and not attempt.intent.approved:
+            return Earlier(holder)
+        reason = f"The call {holder} has already done this, or is about to: same business key."
+        return Denial(Code.DUPLICATE, reason)
 
-
-def _columns(attempt: Attempt) -> tuple[object, ...]:
-    assert attempt.declared
-    return attempt.fingerprint, attempt.intent.call_id, attempt.declared.action.business_key_window
-
-
-def _judge(attempt: Attempt, holder: Holder) -> Refusal | None:
-    if holder.call_id == attempt.intent.call_id:
+    def ending(self, step: Step) -> Fields | None:
+        if step.becomes is None and step.may_hold(self.name):
+            return {"call_id": step.call_id, "did_nothing": step.did_nothing}
         return None
-    if holder.request == attempt.fingerprint and not attempt.intent.approved:
-        return Earlier(holder.call_id)
-    reason = f"The call {holder.call_id} has already done this, or is about to: same business key."
-    return Denial(Code.DUPLICATE, reason)

@@ -1,17 +1,19 @@
 """What a claim implements.
 
-A claim never undoes a reservation. If it refuses any attempt, the ledger rolls the whole batch
-back, applies the refusals, and reserves again for what is left.
+A claim says what a call wants, and what a refusal means. The reserving itself is its function in
+the database, which the ledger runs in the statement that commits the call. No claim undoes a
+reservation: if one refuses a call, the batch rolls back, and goes again without that call.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from core.database import Connection
 from core.problems import Problem
 from gateway.attempt import Attempt
 from gateway.calls.steps import Step
 from policies.decision import Denial
+
+# The fields of a row in the database, as JSON.
+Fields: TypeAlias = dict[str, Any]
 
 
 class Earlier(NamedTuple):
@@ -26,19 +28,24 @@ class Again(Exception):
 
 # A denial is recorded as the call's decision. A problem is raised to the caller, with no call.
 Refusal: TypeAlias = Denial | Earlier | Problem | Again
-Refusals: TypeAlias = Mapping[Attempt, Refusal]
 
 
 class Claim(Protocol):
-    def is_wanted_by(self, attempt: Attempt) -> bool: ...
+    name: str
 
-    async def reserve(self, connection: Connection, attempts: Sequence[Attempt]) -> Refusals:
-        """Locks must be taken in a fixed order, since other replicas do the same."""
+    def want(self, attempt: Attempt) -> Fields | None:
+        """A `NAME_want` for the database's `reserve_NAME`, if the attempt needs this claim."""
+
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal: ...
 
 
 @runtime_checkable
 class HeldClaim(Claim, Protocol):
     """A claim that has something to do when its call ends."""
 
-    async def settle(self, connection: Connection, steps: Sequence[Step]) -> None:
-        """Also gets calls that it holds nothing for. One that ends `unknown` comes again."""
+    def ending(self, step: Step) -> Fields | None:
+        """A `NAME_ending` for the database's `settle_NAME`. An `unknown` call ends twice."""
+
+
+def bytea(value: bytes) -> str:
+    return f"\\x{value.hex()}"

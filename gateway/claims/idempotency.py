@@ -1,59 +1,48 @@
 """An `Idempotency-Key` names one call of one agent for one person, whatever became of the call."""
 
-from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 
-import asyncpg
-
 from core.background import Duty
-from core.database import Connection, Database
+from core.database import Database
 from core.problems import Conflict
 from core.sql import Queries
 from gateway.attempt import Attempt
-from gateway.calls.steps import NewKey
-from gateway.claims.claim import Earlier, Refusal, Refusals
-from gateway.claims.contest import Holder, contest
+from gateway.claims.claim import Earlier, Fields, Refusal, bytea
 
 SQL = Queries(__file__)
 KEPT_FOR = timedelta(days=7)
 
 
 class IdempotencyKeys:
+    name = "idempotency_key"
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
     def duties(self) -> list[Duty]:
         return [Duty("idempotency keys", 60, partial(self._database.execute, SQL.forget, KEPT_FOR))]
 
-    def is_wanted_by(self, attempt: Attempt) -> bool:
-        return attempt.intent.idempotency_key is not None
+    def want(self, attempt: Attempt) -> Fields | None:
+        if (key := _key(attempt)) is None:
+            return None
+        # When a later claim finds that this is a repeat, the key comes to name the earlier call.
+        call_id = attempt.earlier or attempt.intent.call_id
+        return {"key": bytea(key), "request": bytea(attempt.fingerprint), "call_id": call_id}
 
-    async def reserve(self, connection: Connection, attempts: Sequence[Attempt]) -> Refusals:
-        async def take(wanted: dict[bytes, Attempt]) -> list[asyncpg.Record]:
-            requests = [attempt.fingerprint for attempt in wanted.values()]
-            calls = [_answer_to(attempt) for attempt in wanted.values()]
-            return await connection.fetch(SQL.take, list(wanted), requests, calls)
-
-        keys = {attempt: _key(attempt) for attempt in attempts}
-        return await contest(keys, take, partial(connection.fetch, SQL.holders), _judge)
-
-
-def new_key(attempt: Attempt) -> NewKey:
-    return NewKey(_key(attempt), attempt.fingerprint)
-
-
-def _key(attempt: Attempt) -> bytes:
-    mandate = attempt.intent.mandate
-    return attempt.digest(mandate.agent_id, mandate.person_id, attempt.intent.idempotency_key)
-
-
-def _answer_to(attempt: Attempt) -> str:
-    """When a later claim finds that this is a repeat, the key comes to name the earlier call."""
-    return attempt.earlier or attempt.intent.call_id
-
-
-def _judge(attempt: Attempt, holder: Holder) -> Refusal | None:
-    if holder.request != attempt.fingerprint:
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        if facts["is_same_request"]:
+            return Earlier(facts["call_id"])
         return Conflict("This Idempotency-Key was used for another request; use a new key.")
-    return None if holder.call_id == _answer_to(attempt) else Earlier(holder.call_id)
+
+    async def earlier(self, attempt: Attempt) -> str | None:
+        """The call that this repeats, if that is known before admission."""
+        if (key := _key(attempt)) is None:
+            return None
+        call_id: str | None = await self._database.fetchval(SQL.earlier, key, attempt.fingerprint)
+        return call_id
+
+
+def _key(attempt: Attempt) -> bytes | None:
+    mandate, key = attempt.intent.mandate, attempt.intent.idempotency_key
+    return None if key is None else attempt.digest(mandate.agent_id, mandate.person_id, key)

@@ -1,10 +1,5 @@
--- name: take
-INSERT INTO idempotency_keys (key, request, call_id)
-SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::uuid[])
-ON CONFLICT DO NOTHING RETURNING key
-
--- name: holders
-SELECT key, request, call_id FROM idempotency_keys WHERE key = ANY ($1)
+-- name: earlier
+SELECT call_id FROM idempotency_keys WHERE key = $1 AND request = $2
 
 -- name: forget
 DELETE FROM idempotency_keys WHERE ctid = ANY (ARRAY(

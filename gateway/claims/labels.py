@@ -4,17 +4,18 @@ A run's labels only ever grow. So their number is the run's counter, which admis
 every call, and a replica's copy can lack labels but never has a wrong one.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Raw
+
 from audit.events import agent_event
-from audit.log import AuditLog
-from core.database import Connection, Database, transaction
+from audit.log import AuditLog, Row
+from core.database import Database
 from core.sql import Queries
 from gateway.attempt import Attempt
 from gateway.calls.call import Call
 from gateway.calls.steps import Step
-from gateway.claims.claim import Again, Refusals
+from gateway.claims.claim import Again, Fields, Refusal
 from policies.policy import Policy
 from policies.request import Mandate
 
@@ -26,7 +27,7 @@ class _Run(NamedTuple):
     """With its person, so that one name given to two people's runs does not join them."""
 
     person_id: str
-    key: str
+    run_key: str
 
 
 def _run_of(mandate: Mandate) -> _Run:
@@ -34,6 +35,8 @@ def _run_of(mandate: Mandate) -> _Run:
 
 
 class RunLabels:
+    name = "run_labels"
+
     def __init__(self, database: Database, log: AuditLog) -> None:
         self._database = database
         self._log = log
@@ -48,24 +51,24 @@ class RunLabels:
             run = _run_of(mandate)
             self._remember(run, await self._database.fetchval(SQL.labels, *run) or [])
 
-    def is_wanted_by(self, attempt: Attempt) -> bool:
-        return bool(attempt.new_labels)
+    def want(self, attempt: Attempt) -> Fields | None:
+        if not attempt.new_labels:
+            return None
+        seen, labels = len(attempt.request.run_labels), attempt.labels_after
+        return _run_of(attempt.intent.mandate)._asdict() | {"seen": seen, "labels": labels}
 
-    async def reserve(self, connection: Connection, attempts: Sequence[Attempt]) -> Refusals:
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
         """One call at a time adds to a run. Its rivals are decided again, and see what it added."""
-        firsts = {_run_of(attempt.intent.mandate): attempt for attempt in reversed(attempts)}
-        changes = [
-            (*run, len(attempt.request.run_labels), attempt.labels_after)
-            for run, attempt in sorted(firsts.items())
-        ]
-        winners = {firsts[_Run(*row)] for row in await connection.fetch(SQL.advance, changes)}
-        return {attempt: Again() for attempt in attempts if attempt not in winners}
+        return Again()
 
-    async def settle(self, connection: Connection, steps: Sequence[Step]) -> None:
+    def ending(self, step: Step) -> Fields | None:
         """What an answer brings commits with its `call.finished`, so before anyone can see it."""
-        bringing = [(step.brought, step.call_id) for step in steps if step.brought]
-        for (mandate, labels), call_id in sorted(bringing, key=lambda b: _run_of(b[0].mandate)):
-            await self._add(connection, mandate, labels, answer_to=call_id)
+        if step.brought is None:
+            return None
+        mandate, labels = step.brought
+        row = self._labelled(mandate, labels, answer_to=step.call_id)
+        audit = row._asdict() | {"record": Raw(row.record)}
+        return _run_of(mandate)._asdict() | {"labels": labels, "audit": audit}
 
     def admitted(self, attempt: Attempt) -> None:
         """Spares the run's next call a second decision."""
@@ -79,16 +82,12 @@ class RunLabels:
             labels.update(declared.action.labels)  # It may have been labelled since.
         if labels.issubset(self._known.get(run, ())):
             return
-        async with transaction(self._database) as connection:
-            await self._add(connection, mandate, sorted(labels), read_back=call.id)
+        row = self._labelled(mandate, sorted(labels), read_back=call.id)
+        await self._database.execute(SQL.add, *run, sorted(labels), row)
         await self.refresh(policy, mandate)
 
-    async def _add(
-        self, connection: Connection, mandate: Mandate, labels: list[str], **cause: str
-    ) -> None:
-        if await connection.fetchval(SQL.add, *_run_of(mandate), labels):
-            event = agent_event("run.labelled", mandate, **cause, labels=labels)
-            await self._log.append(connection, event)
+    def _labelled(self, mandate: Mandate, labels: list[str], **cause: str) -> Row:
+        return self._log.row(agent_event("run.labelled", mandate, **cause, labels=labels))
 
     def _remember(self, run: _Run, labels: list[str]) -> None:
         if len(self._known) >= _MOST_CACHED:

@@ -1,23 +1,17 @@
 """A pending call's place in its approvers' inboxes: one for each request, and so many per agent."""
 
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable
 
-import asyncpg
 import msgspec
 
 from audit.tally import Tally
 from audit.vault import Vault
-from core.database import Connection
 from core.problems import SlowDown
-from core.sql import Queries
 from gateway.attempt import Attempt
 from gateway.calls.steps import Step
-from gateway.claims.claim import Earlier, Refusal, Refusals
-from gateway.claims.contest import Holder, contest
-from gateway.claims.rate_limits import by_agent
-
-SQL = Queries(__file__)
+from gateway.claims.claim import Earlier, Fields, Refusal, bytea
+from policies.definitions import Route
+from policies.request import Mandate
 
 
 def inbox_names(person_id: str | None, groups: Iterable[str]) -> list[str]:
@@ -25,65 +19,45 @@ def inbox_names(person_id: str | None, groups: Iterable[str]) -> list[str]:
 
 
 class PendingCalls:
+    name = "pending"
+
     def __init__(self, vault: Vault, throttled: Tally) -> None:
         self._vault = vault
         self._throttled = throttled
 
-    def is_wanted_by(self, attempt: Attempt) -> bool:
-        return attempt.goes_ahead and attempt.decision.route is not None
-
-    async def reserve(self, connection: Connection, attempts: Sequence[Attempt]) -> Refusals:
+    def want(self, attempt: Attempt) -> Fields | None:
+        intent, route = attempt.intent, attempt.decision.route
+        if route is None or not attempt.goes_ahead:
+            return None
         # An approved call whose terms have changed waits again, in the place that it still has.
-        new = [attempt for attempt in attempts if not attempt.intent.approved]
-        keys = {attempt: attempt.fingerprint for attempt in new}
-        take, holders = partial(self._take, connection), partial(connection.fetch, SQL.holders)
-        refusals = await contest(keys, take, holders, _judge) or await self._cap(connection, new)
-        if not refusals:
-            await connection.executemany(SQL.post, map(_inbox_row, attempts))
-        return refusals
+        place = {} if intent.approved else self._new_place(attempt)
+        return {"call_id": intent.call_id, **_inboxes(route, intent.mandate), **place}
 
-    async def settle(self, connection: Connection, steps: Sequence[Step]) -> None:
-        await connection.execute(SQL.remove, [step.call_id for step in steps])
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        if "call_id" in facts:
+            return Earlier(facts["call_id"])
+        self._throttled.count(agent_id := attempt.intent.mandate.agent_id)
+        detail = f"{agent_id} already has {facts['most']} calls waiting for approval; let them end."
+        return SlowDown(detail, retry_after=30)
 
-    async def _take(
-        self, connection: Connection, wanted: dict[bytes, Attempt]
-    ) -> list[asyncpg.Record]:
-        intents = [attempt.intent for attempt in wanted.values()]
-        held = [
-            self._vault.seal(msgspec.json.encode(each.args), each.call_id)[0] for each in intents
-        ]
-        calls = [intent.call_id for intent in intents]
-        agents = [intent.mandate.agent_id for intent in intents]
-        people = [intent.mandate.person_id for intent in intents]
-        return await connection.fetch(SQL.take, list(wanted), calls, agents, held, people)
+    def ending(self, step: Step) -> Fields | None:
+        return {"call_id": step.call_id} if step.may_hold(self.name) else None
 
-    async def _cap(self, connection: Connection, attempts: list[Attempt]) -> Refusals:
-        refusals: dict[Attempt, Refusal] = {}
-        for agent_id, asking in by_agent(attempts):
-            assert asking[-1].agent
-            most = asking[-1].agent.max_pending
-            if (
-                excess := await connection.fetchval(SQL.count_in, agent_id, len(asking)) - most
-            ) > 0:
-                detail = f"{agent_id} already has {most} calls waiting for approval; let them end."
-                for attempt in asking[-excess:]:
-                    refusals[attempt] = SlowDown(detail, retry_after=30)
-                    self._throttled.count(agent_id)
-        return refusals
+    def _new_place(self, attempt: Attempt) -> Fields:
+        intent = attempt.intent
+        assert attempt.agent
+        held_args, _ = self._vault.seal(msgspec.json.encode(intent.args), intent.call_id)
+        return {
+            "request": bytea(attempt.fingerprint),
+            "agent_id": intent.mandate.agent_id,
+            "person_id": intent.mandate.person_id,
+            "held_args": bytea(held_args),
+            "most": attempt.agent.max_pending,
+        }
 
 
-def _judge(attempt: Attempt, holder: Holder) -> Refusal:
-    return Earlier(holder.call_id)
-
-
-def _inbox_row(attempt: Attempt) -> tuple[str, list[str], list[str]]:
-    mandate = attempt.intent.mandate
-    route = attempt.decision.route
-    assert route
+def _inboxes(route: Route, mandate: Mandate) -> Fields:
     if route.by == "self":
-        return attempt.intent.call_id, inbox_names(mandate.person_id, ()), []
-    return (
-        attempt.intent.call_id,
-        inbox_names(None, set(route.by)),
-        list(mandate.initiator.people(mandate.person_id)),
-    )
+        return {"approvers": inbox_names(mandate.person_id, ()), "barred": []}
+    barred = mandate.initiator.people(mandate.person_id)
+    return {"approvers": inbox_names(None, set(route.by)), "barred": barred}

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Self
 
 import structlog
 from msgspec import structs
@@ -126,6 +127,12 @@ class Slot:
             return await self._retry(dispatch, outcome, deadline)
         return outcome
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
     def release(self) -> None:
         if not self._released:
             self._released = True
@@ -189,6 +196,9 @@ class Executor:
                 link.leave()
                 raise
         return Slot(link)
+
+    def is_full(self, name: str) -> bool:
+        return name in self._limiters and self._limiters[name].is_full
 
     async def vet_held(self, name: str, connector: Connector, dispatch: Dispatch) -> Denial | None:
         """A call that awaits approval needs no slot, and its upstream may yet come back."""

@@ -22,8 +22,12 @@ class Limiter:
         self._limit = limit
         self._admit()
 
+    @property
+    def is_full(self) -> bool:
+        return self._taken >= self._limit
+
     def take_if_free(self) -> bool:
-        if self._taken >= self._limit:
+        if self.is_full:
             return False
         self._taken += 1
         return True

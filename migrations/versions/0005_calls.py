@@ -7,4 +7,4 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
-    run_script(__file__)
+    run_script(__file__, "0005_ledger.sql", "0005_claims.sql")

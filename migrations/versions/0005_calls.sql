@@ -12,21 +12,6 @@ CREATE TABLE open_calls (
 );
 CREATE INDEX ON open_calls (due_at);
 
-CREATE TYPE call_step AS (
-    call_id uuid,
-    was text,
-    becomes text,
-    due_in float8,
-    epoch bigint,
-    person_id uuid,
-    person_version bigint,
-    run_key text,
-    run_labels integer,
-    key bytea,
-    request bytea,
-    audit audit_row
-);
-
 -- `key` and `request` are keyed digests: neither gives away what the agent sent.
 CREATE TABLE idempotency_keys (
     key bytea PRIMARY KEY,
@@ -53,7 +38,6 @@ CREATE TABLE run_labels (
     labels text[] NOT NULL,
     PRIMARY KEY (person_id, run_key)
 );
-CREATE TYPE run_change AS (person_id uuid, run_key text, seen integer, labels text[]);
 
 CREATE TABLE rate_limits (
     agent_id text PRIMARY KEY,

@@ -74,8 +74,8 @@ async def _gateway(
 ) -> Gateway:
     database, log, reader = base.database, base.log, governance.reader
     registry, directory = governance.registry, governance.directory
-    labels = RunLabels(database, log)
-    ledger = Ledger(base.reserved, log, _claims(base, labels))
+    labels, keys = RunLabels(database, log), IdempotencyKeys(database)
+    ledger = Ledger(base.reserved, log, _claims(base, keys, labels))
     host = Host(
         environment=base.environment, identity_token=partial(identity_token, identity.signer)
     )
@@ -85,6 +85,7 @@ async def _gateway(
         registry=registry,
         directory=directory,
         labels=labels,
+        keys=keys,
         digester=Digester(await base.keyring.shared("digests")),
         ledger=ledger,
         executor=executor,
@@ -105,13 +106,13 @@ def _gateway_maker(base: Base) -> Callable[..., Gateway]:
     return partial(TracedGateway, tracing=base.tracer)
 
 
-def _claims(base: Base, labels: RunLabels) -> list[Claim]:
+def _claims(base: Base, keys: IdempotencyKeys, labels: RunLabels) -> list[Claim]:
     """In order: a repeat is answered before it counts against a limit, or takes anything."""
     throttled = base.tally("calls.throttled")
-    idempotency, business = IdempotencyKeys(base.database), BusinessKeys(base.database)
-    base.repeat(*idempotency.duties(), *business.duties())
+    business = BusinessKeys(base.database)
+    base.repeat(*keys.duties(), *business.duties())
     return [
-        idempotency,
+        keys,
         RateLimits(throttled),
         business,
         PendingCalls(base.vault, throttled),

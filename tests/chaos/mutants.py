@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 _SOURCE = Path(__file__).parents[2]
-_EXECUTE = "await self._send(slot.execute, dispatch)"
+_EXECUTE = "await self._send(slot.execute, _dispatch(attempt))"
 _DEADLINE = "send_by = time.monotonic() + SEND_WINDOW"
 _DECIDE = "self.decision = decide(policy, self.request)"
-_FINISH = "finished = await self.finisher.finish(decided.event, outcome, may_hold_claims)"
+_FINISH = "finished = await self.finisher.finish(admitted, outcome)"
 
 
 class Mutant(NamedTuple):
@@ -46,12 +46,12 @@ MUTANTS = {
     "forgets-idempotency-keys": Mutant(
         "once_per_idempotency_key",
         "gateway/claims/idempotency.py",
-        {"attempt.intent.idempotency_key is not None": "False"},
+        {"attempt.intent.idempotency_key": "None"},
     ),
     "frees-business-keys": Mutant(
         "once_per_business_key",
         "gateway/claims/business_keys.py",
-        {"SQL.settle, freed, kept": "SQL.settle, freed + kept, []"},
+        {"step.did_nothing": "True"},
     ),
     "keeps-its-first-policy": Mutant(
         "nothing_denied",
@@ -72,7 +72,7 @@ MUTANTS = {
     "commits-lazily": Mutant(
         "no_row_lost",
         "gateway/calls/ledger.sql",
-        {"(ordinality),": "(ordinality), set_config('synchronous_commit', 'off', true),"},
+        {"take_steps($1)": "take_steps($1), set_config('synchronous_commit', 'off', true)"},
         ("kill_postgres",),
     ),
     "never-sweeps": Mutant(

@@ -200,6 +200,20 @@ def test_a_slow_connector_fills_only_its_own_slots(remit, repo, upstream):
     assert [call.result().status_code for call in slow] == [200] * 4
 
 
+def test_a_retry_gets_its_call_while_the_connector_is_full(remit, repo, upstream):
+    repo.replace("connectors/billing.yaml", "timeout: 10s", "timeout: 30s\nconcurrency: 1")
+    remit.publish()
+    upstream.hold()
+
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(remit.call, "billing:add_note", NOTE, key="k")
+        eventually(lambda: upstream.received)
+        retry = remit.call("billing:add_note", NOTE, key="k")
+        upstream.release()
+
+    assert (retry.status_code, retry.json()["id"]) == (202, ok(first.result())["id"])
+
+
 def test_a_rate_limit_holds_across_replicas_and_spares_retries(remit, replica, repo, upstream):
     repo.append("agents/refund-bot.yaml", "rate_limit: 10/hour\n")
     remit.publish()

@@ -213,11 +213,12 @@ def test_a_commit_that_fails_yet_persists(survivor, distant, upstream):
 def test_a_pending_call_that_was_answered_503_is_put_to_nobody(survivor, distant):
     server, proxy = distant
     token = server.agent_token()
-    proxy.lose_the_answer_to(b"COMMIT", after=b'"call.decided"')
+    server.call("billing:unheard_of", token=token)  # So that its caches are current.
+    proxy.lose_the_answer_to(b'"call.decided"')
 
     assert server.call("billing:refund", {"invoice_id": "a", "amount": 5}, token).status_code == 503
 
-    (decided,) = survivor.events(type="call.decided")
+    (decided,) = survivor.events(type="call.decided", action="billing:refund")
     assert survivor.shown(decided["call_id"], wait=20)["status"] == "failed"
     assert survivor.vote("approve", decided["call_id"], SUPPORT).status_code == 409
 

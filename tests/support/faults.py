@@ -71,9 +71,9 @@ class DatabaseProxy:
     def restore(self):
         self._is_cut = False
 
-    def lose_the_answer_to(self, marker, after=b""):
+    def lose_the_answer_to(self, marker):
         """The next statement that holds these bytes runs, but its connection dies unanswered."""
-        self._marker, self._after = marker, after
+        self._marker = marker
 
     def _accept(self):
         while True:
@@ -89,11 +89,9 @@ class DatabaseProxy:
                 threading.Thread(target=pipe, args=(client, server, doomed), daemon=True).start()
 
     def _forward_requests(self, client, server, doomed):
-        is_armed = False
         with suppress(OSError):
             while data := client.recv(65536):
-                is_armed = self._marker and (is_armed or self._after in data)
-                if is_armed and self._marker in data:
+                if self._marker and self._marker in data:
                     self._marker = None
                     doomed.set()
                 server.sendall(data)
