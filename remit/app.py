@@ -27,6 +27,7 @@ import console.trying
 import gateway.accounts.routes
 import gateway.approvals.routes
 import gateway.calls.routes
+import gateway.connectors.memory.routes
 import gateway.doors.http
 import gateway.doors.mcp.routes
 import gateway.notifications.routes
@@ -80,6 +81,7 @@ def _for_calls(services: Services) -> Routes:
         *gateway.doors.mcp.routes.routes(calling.gateway, services.base.launch.base_url),
         *gateway.calls.routes.routes(calling.gateway.calls, records.away, records.seal),
         *gateway.accounts.routes.routes(calling.accounts.service),
+        *gateway.connectors.memory.routes.routes(calling.memory),
         *gateway.approvals.routes.routes(calling.approvals),
     ]
 

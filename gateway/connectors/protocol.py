@@ -1,7 +1,7 @@
 """What a connector kind implements. Kinds are found by the `remit.connectors` entry point."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from msgspec import Raw, Struct
 
@@ -11,6 +11,9 @@ from policies.arguments import Args
 from policies.definitions import Action, Connector
 from policies.request import Mandate, Person
 from policies.usage import Usage
+
+if TYPE_CHECKING:
+    from gateway.connectors.memory.store import MemoryStore
 
 MAX_RESULT_BYTES = 16 * 1024 * 1024
 
@@ -103,6 +106,7 @@ class Host(Struct, frozen=True, kw_only=True):
     environment: Environment
     # A short-lived JWT of the call's three identities, for the given audience.
     identity_token: Callable[[Dispatch, str], str]
+    memory: "MemoryStore | None" = None
 
 
 class Kind(Struct, frozen=True):

@@ -18,7 +18,7 @@ from core.database import Connection, Database, transaction
 from core.ids import first_id_at
 from core.problems import Conflict, Problem
 from core.sql import Queries
-from identity.erasure.traces import Traces
+from identity.erasure.traces import Eraser, Traces
 from identity.people.addresses import OPERATOR_EMAIL, SERVICE_ACCOUNTS, usable_address
 from identity.people.directory import Directory
 from identity.people.roster import Roster
@@ -50,6 +50,7 @@ class ErasureService(Struct):
     vault: Vault
     roster: Roster
     directory: Directory
+    erasers: list[Eraser]
 
     def subscriber(self) -> Subscriber:
         return Subscriber(name="erasure", types=[_ERASED], run=self._erase_stragglers)
@@ -106,6 +107,8 @@ class ErasureService(Struct):
                 commits = await traces.commits(connection)
                 # From here on, sign-ins wait. What is left is only what was written meanwhile.
                 await traces.remove(connection)
+                for erase in self.erasers:
+                    await erase(connection, by, person_id, addresses)
                 late = mentions(connection, self.vault, person_id, addresses, recent)
                 count += await self._erase(connection, by, person_id, [id async for id in late])
                 count += await self._erase_own(connection, by, person_id)

@@ -1,5 +1,8 @@
 """What is known of a person outside the log."""
 
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
 from msgspec import Struct
 
 from audit.exports.job import Export
@@ -13,6 +16,10 @@ from identity.people.roster import DEACTIVATED, Roster
 from registry.live import advance_epoch
 
 SQL = Queries(__file__)
+
+# Erases a person from a higher layer's store, in the erasure's transaction. Takes who asks, the
+# person's id and their addresses. They are inactive by then.
+Eraser: TypeAlias = Callable[[Connection, Caller, str, Addresses], Awaitable[None]]
 
 
 class Traces(Struct):

@@ -21,6 +21,7 @@ from remit.cli import (
     identity,
     login,
     mcp,
+    memory,
     notifications,
     policy,
     policy_history,
@@ -56,6 +57,7 @@ for module in (
     identity,
     login,
     accounts,
+    memory,
     delegations,
     connectors,
 ):

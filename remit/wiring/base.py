@@ -18,6 +18,7 @@ from core.keys import Cipher, Keyring, MasterKey
 from core.settings import Oidc
 from core.signals import Signals
 from core.tracing import open_tracer
+from identity.erasure.traces import Eraser
 
 
 class Launch(Struct, frozen=True, kw_only=True):
@@ -52,6 +53,7 @@ class Base:
         self.signals = Signals(launch.database_url)
         self.calls_in_flight = Tasks()
         self.tracer = open_tracer()
+        self.erasers: list[Eraser] = []
         self._duties: list[Duty] = []
         self._runners: list[JobRunner] = []
         self._tallies: list[Tally] = []

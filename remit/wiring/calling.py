@@ -27,6 +27,8 @@ from gateway.claims.pending import PendingCalls
 from gateway.claims.rate_limits import RateLimits
 from gateway.connectors.executor import Executor
 from gateway.connectors.identity_token import identity_token
+from gateway.connectors.memory.postgres import PostgresMemory
+from gateway.connectors.memory.service import MemoryService
 from gateway.connectors.protocol import Host
 from gateway.path import Gateway
 from remit.wiring.base import Base
@@ -44,18 +46,20 @@ class Calling(Struct, frozen=True):
     gateway: Gateway
     approvals: ApprovalService
     accounts: Accounts
+    memory: MemoryService
 
 
 async def build_calling(base: Base, governance: Governance, identity: Identity) -> Calling:
     accounts = await _accounts(base, governance)
-    gateway = await _gateway(base, governance, identity, accounts.keeper)
+    memory = await _memory(base, governance)
+    gateway = await _gateway(base, governance, identity, accounts.keeper, memory)
     parts = base.database, base.log, gateway.ledger, gateway.reader, gateway.directory
     departures = Departures(*parts)
     releaser = Releaser(base.database, base.vault, gateway.reader, gateway, departures)
     base.subscribe(departures.subscriber())
     base.subscribe(releaser.subscriber())
     base.repeat(*Sweeper(base.database, base.log, gateway.ledger).duties())
-    return Calling(gateway, ApprovalService(*parts, departures), accounts)
+    return Calling(gateway, ApprovalService(*parts, departures), accounts, memory)
 
 
 async def _accounts(base: Base, governance: Governance) -> Accounts:
@@ -69,15 +73,24 @@ async def _accounts(base: Base, governance: Governance) -> Accounts:
     )
 
 
+async def _memory(base: Base, governance: Governance) -> MemoryService:
+    store = await PostgresMemory.open(base.database, base.log, base.keyring)
+    base.repeat(*store.duties())
+    base.erasers.append(store.erase)
+    return MemoryService(base.database, base.log, governance.directory, store)
+
+
 async def _gateway(
-    base: Base, governance: Governance, identity: Identity, keeper: Keeper
+    base: Base, governance: Governance, identity: Identity, keeper: Keeper, memory: MemoryService
 ) -> Gateway:
     database, log, reader = base.database, base.log, governance.reader
     registry, directory = governance.registry, governance.directory
     labels, keys = RunLabels(database, log), IdempotencyKeys(database)
     ledger = Ledger(base.reserved, log, _claims(base, keys, labels))
     host = Host(
-        environment=base.environment, identity_token=partial(identity_token, identity.signer)
+        environment=base.environment,
+        identity_token=partial(identity_token, identity.signer),
+        memory=memory.store,
     )
     executor = Executor(governance.kinds, host)
     registry.on_change(lambda live: executor.retain(live.snapshot.policy.connectors))

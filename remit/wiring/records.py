@@ -62,7 +62,7 @@ async def build_records(
     seal = SealService(database, sealer, signer.key)
     exports = _exporting(base, governance, audit, seal, signer)
     expiry = Expiry(database, log, retention)
-    erasure = ErasureService(database, log, base.vault, identity.roster, directory)
+    erasure = ErasureService(database, log, base.vault, identity.roster, directory, base.erasers)
     quarantine = Quarantine(database, log, signer, ledger, governance.stops, exports.sender)
     await quarantine.check()  # Before any call is taken, or any job.
     base.repeat(*sealer.duties(), *expiry.duties(), *quarantine.duties())

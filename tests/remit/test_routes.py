@@ -73,6 +73,8 @@ TABLE = {
         POST /v1/links role
         GET /v1/logins
         DELETE /v1/logins/{login_id}
+        GET /v1/memory
+        DELETE /v1/memory/{fact_id}
         POST /v1/notifications/test role
         GET /v1/people role
         POST /v1/people/add role

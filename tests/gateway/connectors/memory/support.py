@@ -1,0 +1,46 @@
+import shutil
+
+from tests.support.deployment import SUPPORT, ok
+from tests.support.repo import EXAMPLE
+
+MEMORY = EXAMPLE.with_name("memory")
+MATE, OUTSIDER = "support-2@example.com", "sales-1@example.com"
+
+
+def install(repo):
+    for folder in ("agents", "connectors", "policies"):
+        shutil.copytree(MEMORY / folder, repo.folder / folder, dirs_exist_ok=True)
+    repo.replace("agents/helper.yaml", "team: /support", "team: /operations/support")
+    repo.write("agents/sibling.yaml", repo.read("agents/helper.yaml"))
+    repo.write("agents/parent.yaml", repo.read("agents/helper.yaml").replace("/support", ""))
+
+
+class Run:
+    def __init__(self, server, person=SUPPORT, agent="helper", **order):
+        self.server, self.token = server, server.agent_token(person, agent, **order)
+
+    def call(self, action, key=None, **args):
+        return self.server.call(f"memory:{action}", args, self.token, key).json()
+
+    def result(self, action, **args):
+        call = self.call(action, **args)
+        assert call["status"] == "succeeded", call
+        return call["result"]
+
+    def refusal(self, action, **args):
+        call = self.call(action, **args)
+        assert (call["status"], call["error"]["category"]) == ("failed", "request_rejected"), call
+        return call["error"]["message"]
+
+    def remember(self, text, scope="agent", **args):
+        return self.result("remember", text=text, scope=scope, **args)["id"]
+
+    def recall(self, query, **args):
+        return [fact["text"] for fact in self.result("recall", query=query, **args)["facts"]]
+
+    def untrusted(self):
+        ok(self.server.call("imported:recall", {"query": "mail"}, self.token))
+        return self
+
+    def labels(self, server=None):
+        return (server or self.server).call("memory:nothing", {}, self.token).json()["labels"]
