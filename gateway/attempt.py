@@ -170,6 +170,7 @@ class Attempt:
             person=request.person,
             scopes=list(request.mandate.scopes),
             issued_at=request.mandate.issued_at,
+            task_claim=request.mandate.task_claim,
             run_labels=request.run_labels,
             new_labels=self.new_labels,
             stop=request.stop,

@@ -43,6 +43,7 @@ import registry.sync.routes
 import remit.monitoring.routes
 import review.evidence.routes
 import review.routes
+import tasks.board.routes
 from console.pages import Pages
 from console.shell import Shell
 from core.problems import Unavailable
@@ -57,6 +58,7 @@ def create_app(services: Services) -> Litestar:
     return Litestar(
         route_handlers=[
             *_for_calls(services),
+            *_for_tasks(services),
             *_for_identity(services),
             *_for_governance(services),
             *_for_records(services),
@@ -83,6 +85,16 @@ def _for_calls(services: Services) -> Routes:
         *gateway.accounts.routes.routes(calling.accounts.service),
         *gateway.connectors.memory.routes.routes(calling.memory),
         *gateway.approvals.routes.routes(calling.approvals),
+    ]
+
+
+def _for_tasks(services: Services) -> Routes:
+    work, reading = services.tasks, services.tasks.reading
+    return [
+        *tasks.board.routes.reading_routes(reading),
+        *tasks.board.routes.posting_routes(work.posting, reading),
+        *tasks.board.routes.claiming_routes(work.claiming, reading),
+        *tasks.board.routes.working_routes(work.working, reading),
     ]
 
 

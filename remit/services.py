@@ -14,6 +14,7 @@ from remit.wiring.identity import Identity, build_identity
 from remit.wiring.oauth import OAuth, build_oauth
 from remit.wiring.records import Records, build_records
 from remit.wiring.reviewing import Reviewing, build_reviewing
+from remit.wiring.tasks import Tasks, build_tasks
 
 _AROUND_SENDING = 15.0  # Seconds.
 
@@ -23,6 +24,7 @@ class Services(Struct):
     governance: Governance
     identity: Identity
     oauth: OAuth
+    tasks: Tasks
     calling: Calling
     records: Records
     reviewing: Reviewing
@@ -59,7 +61,8 @@ async def _build(base: Base) -> Services:
     governance = await build_governance(base)
     identity = await build_identity(base, governance)
     oauth = await build_oauth(base, governance, identity)
+    tasks = await build_tasks(base, governance, identity, oauth)
     calling = await build_calling(base, governance, identity)
     records = await build_records(base, governance, identity, calling.gateway.ledger)
     reviewing = build_reviewing(base, governance, records.seal)
-    return Services(base, governance, identity, oauth, calling, records, reviewing)
+    return Services(base, governance, identity, oauth, tasks, calling, records, reviewing)

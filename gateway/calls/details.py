@@ -37,6 +37,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
     person: Person
     scopes: list[str]
     issued_at: datetime | None = None
+    task_claim: int = 0
     run_labels: list[str] = []
     new_labels: list[str] = []  # What the call added to them.
     stop: str | None = None
@@ -56,6 +57,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
             scopes=Patterns(self.scopes),
             run_id=event.run_id,
             task_id=event.task_id or "",
+            task_claim=self.task_claim,
             issued_at=self.issued_at,
             chain=event.chain,
             delegation_id=event.delegation_id,

@@ -62,6 +62,7 @@ class AgentClaims(
     scope: str
     run: str
     task: str = ""
+    claim: int = 0
     delegation: str | None = None
 
     @classmethod
@@ -73,6 +74,7 @@ class AgentClaims(
             scope=" ".join(mandate.scopes),
             run=mandate.run_id,
             task=mandate.task_id,
+            claim=mandate.task_claim,
             delegation=mandate.delegation_id,
         )
 
@@ -87,6 +89,7 @@ class AgentClaims(
             scopes=_scopes(self.scope),
             run_id=self.run,
             task_id=self.task,
+            task_claim=self.claim,
             issued_at=self.issued_at,
             chain=self.act.chain,
             delegation_id=self.delegation,

@@ -2,7 +2,8 @@
 
 import re
 import time
-from typing import Annotated, cast, get_args
+from collections.abc import Awaitable, Callable
+from typing import Annotated, TypeAlias, cast, get_args
 
 from msgspec import Meta, Struct
 
@@ -34,6 +35,11 @@ from registry.live import Registry
 
 SQL = Queries(__file__)
 
+# From the operator, the task, its agent and person, and the initiator and scopes if any are given.
+TaskMandate: TypeAlias = Callable[
+    [Caller, str, str, str, Initiator | None, list[str] | None], Awaitable[Mandate]
+]
+
 
 class PersonTokenOrder(Struct, kw_only=True, forbid_unknown_fields=True):
     person: str
@@ -43,8 +49,8 @@ class PersonTokenOrder(Struct, kw_only=True, forbid_unknown_fields=True):
 class AgentTokenOrder(Struct, kw_only=True, forbid_unknown_fields=True):
     agent: str | None = None  # Default: the repo's only agent.
     person: str | None = None  # Default: the operator.
-    initiator: str = "person"  # KIND, or KIND:ID.
-    task: Name | None = None
+    initiator: str | None = None  # KIND, or KIND:ID. Default: `person`, or the task's.
+    task: Name | None = None  # Takes its claim, or joins the present one.
     run: Name | None = None  # Carries a run on, when its token is refreshed.
     scopes: list[str] | None = None  # Default: the agent's `actions`.
     ttl: Annotated[int, Meta(ge=1, le=AGENT_TOKEN_LIFE)] = AGENT_TOKEN_LIFE
@@ -57,6 +63,8 @@ class Issued(Struct):
 
 
 class TokenService:
+    task_mandate: TaskMandate  # From the board, a layer above.
+
     def __init__(
         self,
         database: Database,
@@ -82,7 +90,7 @@ class TokenService:
 
     async def issue_for_agent(self, caller: Caller, order: AgentTokenOrder) -> Issued:
         require_operator(caller, to="issue tokens")
-        mandate = await self._mandate(order, await self._active(order.person or caller.id))
+        mandate = await self._mandate(caller, order, await self._active(order.person or caller.id))
         event = issuing(mandate, Actor.of(caller))
         token = await self._issue(AgentClaims.of(mandate), order.ttl, event)
         return Issued(token, order.ttl, mandate.run_id)
@@ -117,16 +125,19 @@ class TokenService:
             raise Forbidden(f"{person.email} is deactivated; `remit people add` brings them back.")
         return person
 
-    async def _mandate(self, order: AgentTokenOrder, person: Person) -> Mandate:
+    async def _mandate(self, by: Caller, order: AgentTokenOrder, person: Person) -> Mandate:
         policy = (await self._registry.fresh()).snapshot.policy
         agent_id = _choose_agent(policy, order.agent)
+        initiator = await self._initiator(order.initiator or "person", person)
+        if order.task:
+            given = initiator if order.initiator else None
+            return await self.task_mandate(by, order.task, agent_id, person.id, given, order.scopes)
         return Mandate(
             agent_id=agent_id,
             person_id=person.id,
-            initiator=await self._initiator(order.initiator, person),
+            initiator=initiator,
             scopes=read_scopes(order.scopes, default=policy.agents[agent_id].actions),
-            run_id=order.task or order.run or new_id(),
-            task_id=order.task or "",
+            run_id=order.run or new_id(),
         )
 
     async def _initiator(self, text: str, person: Person) -> Initiator:

@@ -51,6 +51,7 @@ def token(
     on_behalf_of: Annotated[str | None, Parameter(name="--for")] = None,
     initiator: str | None = None,
     task: str | None = None,
+    run: str | None = None,
     scopes: Annotated[list[str] | None, Parameter(name="--scope")] = None,
     ttl: int | None = None,
     as_json: AsJson = False,
@@ -62,7 +63,8 @@ def token(
         agent: For this agent.
         on_behalf_of: The person that the agent acts for. Default: the operator.
         initiator: KIND or KIND:ID, where KIND is person (the default), schedule, event or agent.
-        task: The task that the agent works on.
+        task: The id of its task. The token takes the claim, or joins the present one.
+        run: Outside a task, a name for its run, so that several tokens share one.
         scopes: An action pattern, several times if need be. Default: the agent's actions.
         ttl: Seconds. An agent's token: at most 300. A person's: 3600, and at most 43200.
     """
@@ -71,6 +73,7 @@ def token(
         "person": on_behalf_of,
         "initiator": initiator,
         "task": task,
+        "run": run,
         "scopes": scopes,
     }
     if person and not any(order.values()):

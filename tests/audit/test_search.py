@@ -5,6 +5,7 @@ import pytest
 from core.problems import Problem
 from remit.cli.output import parse_time
 from tests.support.deployment import ADMIN, AUDITOR, SUPPORT, ok
+from tests.support.tasks import start_task
 
 NOTE = {"invoice_id": "inv_private", "text": "Lives at 12 Example Street"}
 
@@ -33,13 +34,14 @@ def test_filters_narrow_the_log(remit):
 
 
 def test_calls_are_found_by_task_action_resource_and_rule(remit):
-    note = ok(remit.call("billing:add_note", NOTE, remit.agent_token(task="t-1")))["id"]
+    task, token = start_task(remit)
+    note = ok(remit.call("billing:add_note", NOTE, token))["id"]
     refund = remit.call("billing:refund", {"invoice_id": "inv_9", "amount": 20000}).json()["id"]
 
     def found(**wanted):
         return [event["call_id"] for event in remit.events(**wanted) if event["call_id"]]
 
-    assert found(task="t-1") == found(action="billing:add_note") == [note, note]
+    assert found(task=task) == found(action="billing:add_note") == [note, note]
     assert found(resource="invoice/inv_private", status="succeeded") == [note]
     assert found(resource="invoice/inv_9") == found(rule="refund-ceiling") == [refund]
     assert found(resource="invoice/inv_") == []

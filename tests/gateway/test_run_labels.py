@@ -173,13 +173,13 @@ def test_a_result_keeps_the_labels_of_its_day_and_gains_those_of_today(remit, de
 def test_a_run_is_one_persons_and_outlives_its_tokens(remit, desk):
     desk.write("agents/helper.yaml", desk.read("agents/inbox-bot.yaml"))
     desk.replace("policies/desk.yaml", 'agent_id == "inbox-bot"', 'agent_id != "refund-bot"')
-    task, colleague = remit.publish(), "support-2@example.com"
+    run, colleague = remit.publish(), "support-2@example.com"
     remit.add_person(colleague, "support")
-    read = ok(remit.call(*CUSTOMER, new_run(remit, task=task)))
-    stranger, other = new_run(remit, task=task, person=colleague), new_run(remit, agent="helper")
+    read = ok(remit.call(*CUSTOMER, new_run(remit, run=run)))
+    stranger = new_run(remit, run=run, person=colleague)
+    other = new_run(remit, run=run, agent="helper")
 
-    assert labels_of(remit, new_run(remit, task=task)) == ["private"]
-    assert labels_of(remit, new_run(remit, task=task, agent="helper")) == ["private"]
+    assert labels_of(remit, new_run(remit, run=run)) == ["private"]
     for token in (stranger, other):
         assert remit.get(f"/v1/calls/{read['id']}", token).status_code == 404
         assert labels_of(remit, token) == []

@@ -22,7 +22,7 @@ def encoded(part):
 
 
 def test_an_agents_token_is_a_standard_jwt_under_the_published_keys(remit):
-    token = remit.agent_token(initiator="schedule:nightly", task="t-1", scopes=["billing:get_*"])
+    token = remit.agent_token(initiator="schedule:nightly", run="t-1", scopes=["billing:get_*"])
     published = httpx.get(f"{remit.url}/.well-known/jwks.json", trust_env=False).json()
 
     key = jwt.PyJWKSet.from_dict(published)[jwt.get_unverified_header(token)["kid"]]

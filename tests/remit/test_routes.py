@@ -42,12 +42,21 @@ TABLE = {
     "agents": """
         POST /mcp
         POST /v1/calls
+        POST /v1/tasks/claim
+        POST /v1/tasks/{task_id}/heartbeat
+        POST /v1/tasks/{task_id}/split
     """,
     "agents and people": """
         GET /v1/calls/{call_id}
         POST /v1/calls/{call_id}/approve
         GET /v1/calls/{call_id}/receipt
         POST /v1/calls/{call_id}/reject
+        POST /v1/tasks
+        GET /v1/tasks/{task_id}
+        POST /v1/tasks/{task_id}/claim
+        POST /v1/tasks/{task_id}/complete
+        POST /v1/tasks/{task_id}/fail
+        POST /v1/tasks/{task_id}/release
     """,
     "people": """
         GET /v1/accounts

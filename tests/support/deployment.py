@@ -29,6 +29,7 @@ _PASSING_STATE += ["exports", "export_schedules", "checkpoint_witnesses"]
 _PASSING_STATE += ["holds", "retention_cursors"]
 _PASSING_STATE += ["versions"]
 _PASSING_STATE += ["fact_terms", "facts", "fact_shelves"]
+_PASSING_STATE += ["tasks"]
 _FORGET = (
     "DO $$ BEGIN {} {} UPDATE registry_state SET epoch = epoch + 1, pin = NULL; END $$".format(
         " ".join(f"DELETE FROM {table};" for table in _PASSING_STATE),

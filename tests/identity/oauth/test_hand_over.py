@@ -15,6 +15,7 @@ from tests.support.oauth import (
     refusal,
     subject,
 )
+from tests.support.tasks import post_task
 
 
 @pytest.fixture
@@ -48,7 +49,8 @@ def test_the_chain_the_origin_and_the_run_survive(remit, agents):
 
 def test_an_offer_is_of_use_only_to_its_receiver_and_only_narrows(remit, agents):
     _, second, third = agents
-    source = remit.agent_token(scopes=["billing:get_*", "billing:refund"], ttl=100, task="t-1")
+    task = post_task(remit, scopes=["billing:get_*", "billing:refund"])
+    source = remit.agent_token(ttl=100, task=task)
     asking = subject(source) | {"audience": "second"}
     for wider in ("billing:*", "*", "billing:get*", "*:refund", "billing:refund*"):
         assert refusal(post(remit, **asking, scope=wider)).startswith("invalid_scope")
@@ -61,7 +63,7 @@ def test_an_offer_is_of_use_only_to_its_receiver_and_only_narrows(remit, agents)
     assert "another agent" in refusal(third.ask(**subject(offer)))
     assert refusal(second.ask(**subject(offer), scope="billing:refund")).startswith("invalid_scope")
     taken = claims_in(second.token(**subject(offer)))
-    assert (taken["scope"], taken["task"]) == ("billing:get_i*", "t-1")
+    assert (taken["scope"], taken["task"]) == ("billing:get_i*", task)
     assert taken["exp"] == claims_in(source)["exp"]
 
 

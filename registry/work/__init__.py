@@ -1,0 +1,1 @@
+"""Work as it is written down: in a request, or in the governance repo."""

@@ -1,0 +1,153 @@
+"""A task's envelope: what is wanted, on whose authority, and within what limits."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Annotated, Self, TypeAlias, TypeVar
+
+from msgspec import Meta
+
+from core.problems import Problem, TooLarge
+from policies.definitions import Definition, Name
+from policies.patterns import Patterns
+from registry.documents import Document
+
+T = TypeVar("T")
+
+MAX_BYTES = 256 * 1024
+_MOST_TOKENS = 10**15
+_FAULTS_SHOWN = 10
+_COUNT = re.compile(r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([kKmMbB]?)")
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_MONEY = re.compile(r"[0-9]{1,15}(\.[0-9]{1,12})?([eE][-+]?[0-9]{1,2})?")
+# JSON writes a character beyond U+FFFF as two escapes, which YAML reads as two broken ones.
+_ESCAPE = re.compile(rb"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
+
+Line: TypeAlias = Annotated[str, Meta(min_length=1, max_length=2000)]
+Lines: TypeAlias = Annotated[list[Line], Meta(max_length=100)]
+Someone: TypeAlias = Annotated[str, Meta(min_length=1, max_length=320)]  # An id or an address.
+
+
+class TokenCount(int):
+    @classmethod
+    def parse(cls, value: int | str) -> Self:
+        found = _COUNT.fullmatch(str(value).strip())
+        count = Decimal(found[1]) * _MULTIPLES[found[2].lower()] if found else None
+        if count is None or count > _MOST_TOKENS or count % 1:
+            raise ValueError("write a whole number of tokens, as in 20000, 500k or 2M")
+        return cls(count)
+
+
+class Money(Decimal):
+    @classmethod
+    def parse(cls, value: str) -> Self:
+        """From the digits as they were written, which a float would not keep."""
+        if not _MONEY.fullmatch(value.strip()):
+            raise ValueError("write an amount of zero or more with no currency, as in 50 or 0.25")
+        return cls(value)
+
+
+class Instant(datetime):
+    @classmethod
+    def parse(cls, value: str) -> Self:
+        try:
+            given = cls.fromisoformat(value.strip().upper())
+            if given.tzinfo:
+                return given.astimezone(UTC)
+        except (ValueError, OverflowError):
+            pass
+        raise ValueError("write a date and time with its zone, as in 2030-03-01T17:00:00Z")
+
+
+class Authority(Definition, frozen=True, kw_only=True):
+    agent: Name | None = None
+    person: Someone | None = None  # In place of `agent`, for work that a person does.
+    on_behalf_of: Someone | None = None  # Default: whoever posts it, or the parent task's person.
+    scopes: Patterns | None = None  # Default: all that the task can be given.
+
+    def __post_init__(self) -> None:
+        if (self.agent is None) == (self.person is None):
+            raise ValueError("say who does the work, with either `agent` or `person`")
+        if self.person and self.scopes is not None:
+            raise ValueError("`scopes` are for an agent's token; a person gets none")
+
+
+class Reviewer(Definition, frozen=True, kw_only=True):
+    agent: Name | None = None
+    person: Someone | None = None
+
+    def __post_init__(self) -> None:
+        if (self.agent is None) == (self.person is None):
+            raise ValueError("say who reviews the work, with either `agent` or `person`")
+
+
+class Budget(Definition, frozen=True, kw_only=True):
+    """What is left out is not limited."""
+
+    tokens: TokenCount | None = None
+    minutes: Annotated[float, Meta(gt=0, le=366 * 24 * 60)] | None = None
+    tool_calls: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    money: Money | None = None
+
+
+class Envelope(Definition, frozen=True, kw_only=True):
+    name: Name | None = None  # What the other tasks of one plan call it in `depends_on`.
+    goal: Annotated[str, Meta(min_length=1, max_length=20_000)]
+    acceptance: Lines = []
+    inputs: Lines = []
+    outputs_expected: Annotated[list[Name], Meta(max_length=100)] = []
+    authority: Authority
+    budget: Budget = Budget()
+    deadline: Instant | None = None
+    depends_on: Annotated[list[Name], Meta(max_length=100)] = []
+    reviewer: Reviewer | None = None
+    plan_approval: bool = False  # Whether its subtasks wait for a person's yes.
+    retries: Annotated[int, Meta(ge=0, le=10)] = 0  # Failures after which it is tried again.
+
+    def __post_init__(self) -> None:
+        if not self.goal.strip():
+            raise ValueError("`goal` is blank; say what is wanted")
+
+
+class Plan(Definition, frozen=True, kw_only=True):
+    """How a leader splits its task."""
+
+    subtasks: Annotated[list[Envelope], Meta(min_length=1, max_length=100)]
+    needs_approval: bool = False
+    wait: bool = False  # Gives up the claim until every subtask has ended.
+
+
+class _Wrapped(Definition, frozen=True, kw_only=True):
+    task: Envelope
+
+
+def read_envelope(content: bytes) -> Envelope:
+    """JSON or YAML, with or without the top key `task`."""
+    document = _document("envelope", content)
+    if document.find("task"):
+        return _decode(document, _Wrapped).task
+    return _decode(document, Envelope)
+
+
+def read_plan(content: bytes) -> Plan:
+    return _decode(_document("plan", content), Plan)
+
+
+def _document(what: str, content: bytes) -> Document:
+    if len(content) > MAX_BYTES:
+        raise TooLarge(f"The {what} is over {MAX_BYTES >> 10} KiB; put long text in an artifact.")
+    is_json = content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{")
+    return Document(what, _ESCAPE.sub(_joined, content) if is_json else content)
+
+
+def _joined(escape: re.Match[bytes]) -> bytes:
+    if not escape[1]:
+        return escape[0]
+    return bytes.fromhex((escape[1] + escape[2]).decode()).decode("utf-16-be").encode()
+
+
+def _decode(document: Document, definition: type[T]) -> T:
+    if (value := document.decode(definition)) is None:
+        faults = map(str, sorted(document.findings)[:_FAULTS_SHOWN])
+        raise Problem("\n".join([f"The {document.file} is not valid:", *faults]))
+    return value

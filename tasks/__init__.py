@@ -1,0 +1,1 @@
+"""Work and its limits: the board, with its threads and artifacts."""

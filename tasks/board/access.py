@@ -1,0 +1,138 @@
+"""Who may see a task, and who holds it."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from audit.events import Actor
+from core.caller import Caller
+from core.database import Connection, Database
+from core.problems import Forbidden
+from core.sql import Queries
+from identity.people.addresses import SERVICE_ACCOUNTS
+from identity.people.directory import Directory
+from identity.tokens.claims import AgentCaller
+from policies.decide import check_standing
+from policies.decision import Code, Denial
+from policies.request import Mandate, Person
+from registry.live import Live, Registry
+from registry.snapshot import owns
+from tasks.board import graph, rows
+from tasks.board.task import Task
+
+SQL = Queries(__file__)
+
+
+class DeadToken(Forbidden):
+    def __init__(self) -> None:
+        super().__init__(
+            "This token's claim has ended: its task was finished, cancelled or taken back, or is "
+            "past its deadline. Stop working on it."
+        )
+
+
+class Sight(NamedTuple):
+    """The tasks that a caller sees. `condition` says the same as `includes`, in SQL."""
+
+    everything: bool = False
+    names: tuple[str, ...] = ()  # The people in whose name they act.
+    person_id: str | None = None  # As an assignee or a reviewer.
+    agents: tuple[str, ...] = ()  # As their owner, or as that agent.
+    reviewer: str | None = None
+    ids: tuple[str, ...] = ()
+    beneath: str | None = None
+    only_for: str | None = None
+
+    def includes(self, task: Task) -> bool:
+        return self.only_for in (None, task.person_id) and (
+            self.everything
+            or task.person_id in self.names
+            or (
+                self.person_id is not None
+                and self.person_id in (task.assignee_id, task.reviewer_id)
+            )
+            or task.agent_id in self.agents
+            or (self.reviewer is not None and self.reviewer == task.reviewer_agent)
+            or task.id in self.ids
+            or self.beneath in task.ancestors
+        )
+
+
+class Access:
+    def __init__(self, database: Database, registry: Registry, directory: Directory) -> None:
+        self._database = database
+        self._registry = registry
+        self._directory = directory
+
+    async def sight(self, caller: Caller) -> Sight:
+        """Raises `Forbidden` for an agent's token that has died."""
+        if isinstance(caller, AgentCaller):
+            return await self._agents_sight(caller.mandate)
+        snapshot = (await self._registry.fresh()).snapshot
+        accounts = snapshot.organization.service_accounts.items()
+        owned = [name + SERVICE_ACCOUNTS for name, each in accounts if each.owner in caller.groups]
+        names = await self._database.fetchval(SQL.ids_of, owned) if owned else []
+        agents = tuple(name for name, each in snapshot.policy.agents.items() if owns(caller, each))
+        if caller.kind not in ("person", "operator"):
+            return Sight(everything=caller.oversees)
+        return Sight(caller.oversees, (caller.id, *names), caller.id, agents)
+
+    async def seen(self, caller: Caller, task_id: str) -> tuple[Task, Sight]:
+        sight = await self.sight(caller)
+        if not sight.includes(task := await rows.get(self._database, task_id)):
+            raise rows.NoSuchTask
+        return task, sight
+
+    async def require_standing(self, mandate: Mandate) -> None:
+        person = await self._directory.get(mandate.person_id)
+        if denial := lack_of_standing(await self._registry.fresh(), mandate, person):
+            raise Forbidden(denial.reason)
+
+    async def _agents_sight(self, mandate: Mandate) -> Sight:
+        await self.require_standing(mandate)
+        if not mandate.task_id:
+            own = () if mandate.chain else (mandate.agent_id,)
+            return Sight(agents=own, reviewer=own[0] if own else None, only_for=mandate.person_id)
+        task = await live_task(self._database, mandate)
+        needed = await graph.dependencies(self._database, task.id)
+        ids = (task.id, *task.ancestors, *needed)
+        return Sight(ids=ids, beneath=task.id, only_for=mandate.person_id)
+
+
+def lack_of_standing(live: Live, mandate: Mandate, person: Person) -> Denial | None:
+    policy = live.snapshot.policy
+    try:
+        check_standing(policy, mandate, person, datetime.now(UTC))
+    except Denial as denial:
+        return denial
+    stop = live.stops.covering(policy, mandate, person, action="")
+    return Denial(Code.STOPPED, f"Stopped: {stop.reason}") if stop else None
+
+
+async def live_task(connection: Connection | Database, mandate: Mandate) -> Task:
+    """The task of a task's token."""
+    found = await rows.find(connection, [mandate.task_id])
+    if not found or not found[0].honours(mandate):
+        raise DeadToken
+    return found[0]
+
+
+async def require_alive(connection: Connection, caller: Caller) -> None:
+    """Once the locks are held: a token may have died while its request waited for them."""
+    if isinstance(caller, AgentCaller) and caller.mandate.task_id:
+        await live_task(connection, caller.mandate)
+
+
+def require_holder(caller: Caller, task: Task) -> None:
+    """Its assignee, and not an agent that was only handed some of the work."""
+    if not isinstance(caller, AgentCaller):
+        if actor_of(caller) != task.assignee:
+            raise Forbidden("Only the task's assignee can do this.")
+    elif caller.mandate.task_id != task.id or caller.mandate.agents != (*task.chain, task.agent_id):
+        raise Forbidden("Only the agent that claimed the task can do this, with the task's token.")
+    elif not task.honours(caller.mandate):
+        raise DeadToken
+
+
+def actor_of(caller: Caller) -> Actor:
+    """As an assignee or a reviewer, the operator is a person."""
+    return Actor("person" if caller.kind == "operator" else caller.kind, caller.id)

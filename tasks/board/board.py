@@ -1,0 +1,191 @@
+"""Every change to a task, with its audit row and all that follows from it.
+
+This checks no permission, and works in its caller's transaction. Code that Remit runs by itself
+adds tasks with `Drafts.for_remit` and `add`, and changes one with `rows.lock`, a function of
+`moves`, and `apply`.
+"""
+
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import msgspec
+
+from audit.events import Actor, Event
+from audit.log import AuditLog
+from core.caller import SYSTEM, Caller
+from core.database import Connection
+from core.problems import Conflict, Problem
+from core.signals import signal
+from tasks.board import graph, moves, rows
+from tasks.board.labels import Labels
+from tasks.board.task import ENDED, OPEN, Cause, State, Task
+from tasks.board.texts import Brief, TextStore
+
+READY = "tasks ready"  # Signalled when a task becomes pending.
+CREATED = "task.created"
+# The event of a move is named for the state that it leads to.
+MOVED_TO = {
+    State.PENDING: "task.ready",
+    State.BLOCKED: "task.blocked",
+    State.IN_PROGRESS: "task.claimed",
+    State.IN_REVIEW: "task.submitted",
+    State.COMPLETED: "task.completed",
+    State.FAILED: "task.failed",
+    State.CANCELLED: "task.cancelled",
+}
+
+Listener: TypeAlias = Callable[[Connection, Task, Event], Awaitable[None]]
+
+
+class Draft(NamedTuple):
+    """A task whose authority has been checked, and that is not on the board yet."""
+
+    task: Task
+    brief: Brief
+    depends_on: Sequence[str] = ()
+
+
+class Board:
+    def __init__(self, log: AuditLog, texts: TextStore, labels: Labels) -> None:
+        self._log = log
+        self.texts = texts
+        self.labels = labels
+        self._listeners: list[Listener] = []
+
+    def on_change(self, listener: Listener) -> None:
+        """It is called for each new task and each move, in the transaction that makes it."""
+        self._listeners.append(listener)
+
+    async def add(
+        self, connection: Connection, drafts: Sequence[Draft], by: Caller = SYSTEM
+    ) -> list[Task]:
+        """The drafts are one person's, and may depend on one another."""
+        (person_id,) = {draft.task.person_id for draft in drafts}
+        edges = [(draft.task.id, needed) for draft in drafts for needed in draft.depends_on]
+        if edges:
+            await rows.lock_person(connection, person_id)
+        earlier = {needed for _, needed in edges} - {draft.task.id for draft in drafts}
+        done = await _completed(connection, person_id, earlier)
+        tasks = [await self._insert(connection, draft, done, by) for draft in drafts]
+        await graph.add_dependencies(connection, edges)
+        for task, draft in zip(tasks, drafts, strict=True):
+            await self.labels.inherit(connection, task, done & set(draft.depends_on), by)
+            event = event_of(CREATED, task, by, **_terms(task), depends_on=draft.depends_on)
+            await self._announce(connection, task, event)
+        return tasks
+
+    async def depend(self, connection: Connection, task: Task, on: set[str], by: Caller) -> Task:
+        done = await _completed(connection, task.person_id, on)
+        waiting = moves.blocked(task)
+        await graph.add_dependencies(connection, [(task.id, needed) for needed in on])
+        await self.labels.inherit(connection, task, done, by)
+        await self.record(connection, "task.dependencies_added", task, by, depends_on=sorted(on))
+        is_stopped_short = task.state is State.PENDING and on - done
+        return await self.apply(connection, waiting, by) if is_stopped_short else task
+
+    async def apply(
+        self, connection: Connection, task: Task, by: Caller = SYSTEM, remark: str | None = None
+    ) -> Task:
+        """Saves what a move made of a locked task. One that may end it needs `rows.lock`."""
+        if remark is not None:
+            await self.labels.written(connection, task, by)
+            await self.texts.put(connection, task.id, remark, by)
+        await self._save(connection, task, by)
+        ended = deque([task] if task.state in ENDED else [])
+        while ended:
+            ended += await self._follow(connection, ended.popleft())
+        return task
+
+    async def unblock(self, connection: Connection, task_id: str) -> None:
+        """If it waits for nothing any more."""
+        task = await rows.lock_alone(connection, task_id)
+        if task.state is State.BLOCKED and not await graph.is_waiting(connection, task.id):
+            await self._save(connection, moves.unblocked(task), SYSTEM)
+
+    async def record(
+        self, connection: Connection, type: str, task: Task, by: Caller, **facts: Any
+    ) -> None:
+        await self._log.append(connection, event_of(type, task, by, **facts))
+
+    async def _insert(
+        self, connection: Connection, draft: Draft, done: set[str], by: Caller
+    ) -> Task:
+        task = draft.task
+        if task.awaits_plan or not done.issuperset(draft.depends_on):
+            task = moves.blocked(task)
+        await rows.add(connection, task)
+        await self.texts.put(connection, task.id, draft.brief, by)
+        await self.labels.written(connection, task, by)
+        return task
+
+    async def _follow(self, connection: Connection, ended: Task) -> list[Task]:
+        """What the end of a task does to its neighbours. Returns those that it ends in turn."""
+        doomed: dict[str, Cause] = {}
+        for dependent in await graph.open_dependents(connection, ended.id):
+            if ended.state is State.COMPLETED:
+                waiting = await rows.lock_alone(connection, dependent)
+                await self.labels.inherit(connection, waiting, [ended.id], SYSTEM)
+                await self.unblock(connection, dependent)
+            else:
+                doomed[dependent] = "dependency_ended"
+        subtasks = await rows.subtasks(connection, ended.id)
+        doomed |= {each.id: "parent_ended" for each in subtasks if each.state in OPEN}
+        cancelled = [await self._cancel(connection, id, cause) for id, cause in doomed.items()]
+        if ended.parent_id:
+            await self.unblock(connection, ended.parent_id)
+        return [task for task in cancelled if task]
+
+    async def _cancel(self, connection: Connection, task_id: str, cause: Cause) -> Task | None:
+        task = await rows.lock_alone(connection, task_id)
+        if task.state in ENDED:  # A listener was quicker.
+            return None
+        await self._save(connection, task := moves.ended(task, State.CANCELLED, cause), SYSTEM)
+        return task
+
+    async def _save(self, connection: Connection, task: Task, by: Caller) -> None:
+        await rows.save(connection, task)
+        facts = {"claim": task.claim, "cause": task.cause, "category": task.category}
+        await self._announce(connection, task, event_of(MOVED_TO[task.state], task, by, **facts))
+
+    async def _announce(self, connection: Connection, task: Task, event: Event) -> None:
+        await self._log.append(connection, event)
+        if task.state is State.PENDING:
+            await signal(connection, READY)
+        for listener in self._listeners:
+            await listener(connection, task, event)
+
+
+def event_of(type: str, task: Task, by: Caller, **facts: Any) -> Event:
+    facts |= {"state": task.state, "assignee": task.assignee_id, "parent": task.parent_id}
+    facts |= msgspec.to_builtins(task.origin)
+    return Event(
+        type=type,
+        actor=Actor.of(by),
+        agent_id=task.agent_id,
+        on_behalf_of=task.person_id,
+        initiator=task.initiator,
+        chain=task.chain,
+        delegation_id=task.delegation_id,
+        run_id=task.id,
+        task_id=task.id,
+        facts={name: value for name, value in facts.items() if value not in (None, [], ())},
+    )
+
+
+def _terms(task: Task) -> dict[str, Any]:
+    budget = msgspec.to_builtins(task.left) | {"minutes": task.minutes}
+    terms = {"scopes": task.scopes, "budget": budget, "deadline": task.deadline}
+    return terms | {"reviewer": task.reviewer}
+
+
+async def _completed(connection: Connection, person_id: str, needed: set[str]) -> set[str]:
+    """Those of the needed tasks that are done. Each must exist, and be able to complete."""
+    found = await rows.find(connection, needed) if needed else []
+    states = {task.id: task.state for task in found if task.person_id == person_id}
+    for task_id in sorted(needed):
+        if task_id not in states:
+            raise Problem(f"`depends_on` names {task_id}, which is no task for the same person.")
+        if states[task_id] in (State.FAILED, State.CANCELLED):
+            raise Conflict(f"`depends_on` names {task_id}, which is {states[task_id]}.")
+    return {task_id for task_id, state in states.items() if state is State.COMPLETED}

@@ -1,0 +1,170 @@
+"""Taking a task, keeping it, and the tokens that go with the claim."""
+
+import math
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from audit.events import Actor
+from audit.log import AuditLog
+from core.caller import SYSTEM, Caller
+from core.database import Connection, Database, transaction
+from core.problems import Conflict, Forbidden, NotFound
+from core.sql import Queries
+from identity.people.directory import Directory
+from identity.tokens.claims import AGENT_TOKEN_LIFE, AUDIENCE, AgentCaller, AgentClaims
+from identity.tokens.service import issuing
+from identity.tokens.signer import Signer
+from policies.decision import Denial
+from policies.patterns import Patterns
+from policies.request import Mandate
+from registry.live import Registry
+from tasks.board import moves, rows
+from tasks.board.access import Access, lack_of_standing, require_holder
+from tasks.board.board import Board
+from tasks.board.task import State, Task
+
+SQL = Queries(__file__)
+_MOST_PASSED_OVER = 20
+
+
+class Claim(NamedTuple):
+    task: Task
+    token: str | None  # A person needs none.
+
+
+class Claimant(NamedTuple):
+    """An agent, and how far what it has shown reaches. None is no limit."""
+
+    agent_id: str
+    person_id: str | None = None
+    scopes: Patterns | None = None
+
+
+class Claiming:
+    def __init__(
+        self,
+        database: Database,
+        log: AuditLog,
+        registry: Registry,
+        directory: Directory,
+        signer: Signer,
+        board: Board,
+        access: Access,
+    ) -> None:
+        self._database = database
+        self._log = log
+        self._registry = registry
+        self._directory = directory
+        self._signer = signer
+        self._board = board
+        self._access = access
+
+    async def claim(self, caller: Caller, task_id: str) -> Claim:
+        if isinstance(caller, AgentCaller):
+            claimant = await self._claimant(caller.mandate)
+            async with transaction(self._database) as connection:
+                task = await self.take(connection, claimant, task_id, caller)
+                return Claim(task, await self.token(connection, task.mandate(), caller))
+        await self._access.seen(caller, task_id)
+        async with transaction(self._database) as connection:
+            require_holder(caller, task := await rows.lock_alone(connection, task_id))
+            return Claim(await self._board.apply(connection, moves.claimed(task), caller), None)
+
+    async def claim_next(self, caller: AgentCaller) -> Claim | None:
+        claimant = await self._claimant(caller.mandate)
+        async with transaction(self._database) as connection:
+            if (task := await self.take_next(connection, claimant, caller)) is None:
+                return None
+            return Claim(task, await self.token(connection, task.mandate(), caller))
+
+    async def heartbeat(self, caller: AgentCaller, task_id: str) -> Claim:
+        """The new token is no wider than the one that asks for it."""
+        await self._access.require_standing(mandate := caller.mandate)
+        if mandate.task_id != task_id:
+            raise Forbidden("A heartbeat takes the token that came with the task's claim.")
+        async with transaction(self._database) as connection:
+            require_holder(caller, task := await rows.lock_alone(connection, task_id))
+            await rows.save(connection, task := replace(task, heartbeat_at=task.now))
+            return Claim(task, await self.token(connection, mandate, caller))
+
+    # What follows checks only the claimant, in the caller's transaction, by the commit and the
+    # stops as of the caller's last `Registry.fresh`.
+
+    async def take(
+        self, connection: Connection, claimant: Claimant, task_id: str, by: Caller = SYSTEM
+    ) -> Task:
+        task = await _lock_own(connection, claimant, task_id)
+        taken = moves.claimed(task)
+        if (task.lapses or task.failures) and task.ready_at > task.now:
+            wait = math.ceil((task.ready_at - task.now).total_seconds())
+            raise Conflict(f"The task is backing off; claim it in {wait} s.", retry_after=wait)
+        await self._require_standing(connection, task)
+        return await self._board.apply(connection, taken, by)
+
+    async def take_next(
+        self, connection: Connection, claimant: Claimant, by: Caller = SYSTEM
+    ) -> Task | None:
+        """The one that has been ready for longest. One that may not run now goes to the back."""
+        sql, values = SQL.next, [claimant.agent_id, _as_like(claimant.scopes)]
+        if claimant.person_id:
+            sql, values = SQL.next_for_person, [*values, claimant.person_id]
+        for _ in range(_MOST_PASSED_OVER):
+            if (row := await connection.fetchrow(sql, *values)) is None:
+                break
+            if await self._denial(connection, task := rows.task_of(row)):
+                await connection.execute(SQL.pass_over, task.id)
+            elif not task.is_overdue:
+                return await self._board.apply(connection, moves.claimed(task), by)
+        return None
+
+    async def take_or_join(
+        self, connection: Connection, claimant: Claimant, task_id: str, by: Caller
+    ) -> Task:
+        """For local mode's operator, who waits for no backoff."""
+        task = await _lock_own(connection, claimant, task_id)
+        if task.state is not State.IN_PROGRESS or task.is_overdue:
+            await self._require_standing(connection, task)
+            return await self._board.apply(connection, moves.claimed(task), by)
+        await rows.save(connection, replace(task, heartbeat_at=task.now))
+        return task
+
+    async def token(self, connection: Connection, mandate: Mandate, by: Caller = SYSTEM) -> str:
+        event = issuing(mandate, Actor.of(by))
+        event.facts |= {"ttl": AGENT_TOKEN_LIFE, "claim": mandate.task_claim}
+        await self._log.append(connection, event)
+        return self._signer.sign(AgentClaims.of(mandate), AUDIENCE, AGENT_TOKEN_LIFE)
+
+    async def _claimant(self, mandate: Mandate) -> Claimant:
+        """A claim must not turn a narrow token into a wide one, or one task's into another's."""
+        if mandate.task_id or mandate.chain:
+            raise Forbidden(
+                "A task's token, or one that was handed over, claims nothing; use the agent's own."
+            )
+        await self._access.require_standing(mandate)
+        agent = self._registry.cached.snapshot.policy.agents.get(mandate.agent_id)
+        is_full = agent and all(map(mandate.scopes.covers, agent.actions))
+        return Claimant(mandate.agent_id, mandate.person_id, None if is_full else mandate.scopes)
+
+    async def _require_standing(self, connection: Connection, task: Task) -> None:
+        if denial := await self._denial(connection, task):
+            raise Forbidden(denial.reason)
+
+    async def _denial(self, connection: Connection, task: Task) -> Denial | None:
+        person = (await self._directory.find([task.person_id], connection))[task.person_id]
+        return lack_of_standing(self._registry.cached, task.mandate(), person)
+
+
+async def _lock_own(connection: Connection, claimant: Claimant, task_id: str) -> Task:
+    task = await rows.lock_alone(connection, task_id)
+    if task.agent_id != claimant.agent_id:
+        raise NotFound(f"No task with this id is assigned to {claimant.agent_id}.")
+    if claimant.person_id not in (None, task.person_id):
+        raise NotFound("No task with this id is on behalf of this person.")
+    if claimant.scopes is not None and not all(map(claimant.scopes.covers, task.scopes)):
+        raise Forbidden("The task's scopes go beyond this token's; claim it with a wider one.")
+    return task
+
+
+def _as_like(scopes: Patterns | None) -> str | list[str] | None:
+    return None if scopes is None else [t.replace("_", r"\_").replace("*", "%") for t in scopes]

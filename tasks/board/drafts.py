@@ -1,0 +1,217 @@
+"""From an envelope to a task that may go on the board. This is where its authority is checked.
+
+Drafting looks people up on connections of its own, so it comes before the transaction that adds.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from audit.events import Actor
+from core.caller import SYSTEM, Caller
+from core.ids import new_id
+from core.problems import Forbidden, NotFound, Problem
+from identity.delegations.service import DelegationService
+from identity.people.addresses import SERVICE_ACCOUNTS
+from identity.people.directory import Directory
+from identity.people.service_accounts import ServiceAccounts
+from identity.tokens.claims import AgentCaller
+from identity.tokens.scopes import narrowed, read_scopes
+from policies.definitions import Agent
+from policies.patterns import Patterns
+from policies.request import Initiator, Person
+from registry.findings import unknown
+from registry.live import Registry
+from registry.work.envelope import Authority, Envelope, Reviewer
+from tasks.board import graph, moves
+from tasks.board.board import Draft
+from tasks.board.task import Origin, State, Task
+from tasks.board.texts import Brief
+
+
+class Drafts:
+    def __init__(
+        self,
+        registry: Registry,
+        directory: Directory,
+        accounts: ServiceAccounts,
+        delegations: DelegationService,
+    ) -> None:
+        self._registry = registry
+        self._directory = directory
+        self._accounts = accounts
+        self._delegations = delegations
+
+    async def for_person(self, caller: Caller, envelope: Envelope) -> Draft:
+        """In their own name, or in that of a service account that their group owns."""
+        name = envelope.authority.on_behalf_of or caller.id
+        person = await self._own_name(caller, name.strip().lower())
+        initiator = Initiator("person", caller.id, origin="person")
+        return await self._topmost(envelope, person, initiator, caller)
+
+    async def for_remit(self, envelope: Envelope, initiator: Initiator, origin: Origin) -> Draft:
+        """For a schedule, an event or a pipeline. Raises a `Problem` if it has no authority."""
+        if (name := envelope.authority.on_behalf_of) is None:
+            raise Problem("`authority.on_behalf_of` must name a person or a service account.")
+        draft = await self._topmost(envelope, await self._person(name), initiator, SYSTEM)
+        return draft._replace(task=replace(draft.task, origin=origin))
+
+    async def for_leader(
+        self, leader: AgentCaller, parent: Task, envelopes: Sequence[Envelope]
+    ) -> list[Draft]:
+        """Subtasks are work handed over: whatever restrains the leader restrains them."""
+        drafts = [await self._subtask(leader, parent, envelope) for envelope in envelopes]
+        return link(drafts)
+
+    async def reassignment(self, task: Task, to: Actor) -> str | None:
+        """The delegation that the task would rest on. Raises a `Problem` if it needs one."""
+        if task.parent_id or to.kind != "agent":
+            return task.delegation_id if task.parent_id else None
+        person = await self._directory.get(task.person_id)
+        return (await self._grounds(to.id, person, task.initiator, list(task.scopes)))[1]
+
+    async def party(self, named: Authority | Reviewer) -> Actor:
+        if named.agent:
+            await self._agent(named.agent)
+            return Actor("agent", named.agent)
+        person = await self._person(named.person or "")
+        if person.service_account:
+            raise Problem("A service account can neither do nor review a task; name a person.")
+        return Actor("person", person.id)
+
+    async def _own_name(self, caller: Caller, name: str) -> Person:
+        """A stranger gets the same answer as a colleague, so the directory cannot be probed."""
+        if caller.kind in ("person", "operator"):
+            try:
+                person = await self._person(name)
+                account = person.service_account
+                if person.id == caller.id or (account and account.owner in caller.groups):
+                    return person
+            except (NotFound, Forbidden):
+                pass
+        raise Forbidden(
+            "You can post a task only in your own name, or in that of a service account that your "
+            "group owns. Set `authority.on_behalf_of` to your own address."
+        )
+
+    async def _topmost(
+        self, envelope: Envelope, person: Person, initiator: Initiator, by: Caller
+    ) -> Draft:
+        draft = await self._draft(envelope, person.id, initiator, by)
+        if (agent_id := draft.task.agent_id) is None:
+            return draft
+        scopes, delegation_id = await self._grounds(agent_id, person, initiator, _asked(envelope))
+        task = replace(draft.task, scopes=scopes.texts, delegation_id=delegation_id)
+        return draft._replace(task=task)
+
+    async def _grounds(
+        self, agent_id: str, person: Person, initiator: Initiator, asked: list[str] | None
+    ) -> tuple[Patterns, str | None]:
+        """The scopes that the agent may have in this name, and the delegation that gives them."""
+        account = person.service_account
+        if account and agent_id not in account.agents:
+            raise Forbidden(
+                f"{agent_id} is not among the service account's `agents` in remit.yaml."
+            )
+        if account or (initiator.kind, initiator.id) == ("person", person.id):
+            return read_scopes(asked, default=(await self._agent(agent_id)).actions), None
+        for delegation in await self._delegations.held_by(agent_id, person.id):
+            if all(map((given := Patterns(delegation.scopes)).covers, asked or ())):
+                return read_scopes(asked, default=given), delegation.id
+        raise Forbidden(
+            f"The person has no standing delegation to {agent_id} that covers the task's scopes. "
+            "They can give one with `remit delegations grant`."
+        )
+
+    async def _subtask(self, leader: AgentCaller, parent: Task, envelope: Envelope) -> Draft:
+        person, named = await self._directory.get(parent.person_id), envelope.authority.on_behalf_of
+        if named and named.strip().lower() not in (person.id, person.email):
+            raise Forbidden("A subtask is for its parent's person; leave `on_behalf_of` out.")
+        scopes = narrowed(leader.mandate.scopes, _asked(envelope), "the parent task's scopes")
+        handed = leader.mandate.handed_to(envelope.authority.agent or "", scopes)
+        draft = await self._draft(envelope, person.id, handed.initiator, leader)
+        due_at = moves.soonest(draft.task.due_at, parent.deadline)
+        task = replace(
+            draft.task,
+            scopes=scopes.texts,
+            chain=handed.chain,
+            delegation_id=parent.delegation_id,
+            origin=replace(parent.origin, step=None),
+            parent_id=parent.id,
+            ancestors=(*parent.ancestors, parent.id),
+            plan_approval=parent.plan_approval or envelope.plan_approval,
+            due_at=due_at,
+            deadline=due_at,
+        )
+        return draft._replace(task=task)
+
+    async def _draft(
+        self, envelope: Envelope, person_id: str, initiator: Initiator, by: Caller
+    ) -> Draft:
+        task = _unassigned(envelope, person_id, initiator, by)
+        if envelope.reviewer:
+            reviewer = await self.party(envelope.reviewer)
+            column = "reviewer_agent" if reviewer.kind == "agent" else "reviewer_id"
+            task = replace(task, **{column: reviewer.id})
+        task = moves.assigned(task, await self.party(envelope.authority))
+        brief = Brief(**{name: getattr(envelope, name) for name in Brief.__struct_fields__})
+        return Draft(task, brief, envelope.depends_on)
+
+    async def _agent(self, name: str) -> Agent:
+        agents = (await self._registry.fresh()).snapshot.policy.agents
+        if name not in agents:
+            raise Problem(f"In the live commit, {unknown('agent', name, agents)}")
+        return agents[name]
+
+    async def _person(self, name: str) -> Person:
+        declared = (await self._registry.fresh()).snapshot.organization.service_accounts
+        account = name.removesuffix(SERVICE_ACCOUNTS)
+        find = (
+            self._accounts.person_of(account) if account in declared else self._directory.get(name)
+        )
+        if not (person := await find).active:
+            raise Forbidden(f"{name} has been deactivated; name someone else.")
+        return person
+
+
+def link(drafts: Sequence[Draft]) -> list[Draft]:
+    """Turns the names by which drafts depend on one another into ids."""
+    named = [draft for draft in drafts if draft.brief.name]
+    ids = {draft.brief.name: draft.task.id for draft in named}
+    if len(ids) < len(named):
+        raise Problem("Two tasks have the same `name`; give each its own.")
+    graph.require_no_cycle((each.brief.name or "", n) for each in named for n in each.depends_on)
+    return [each._replace(depends_on=[ids.get(n, n) for n in each.depends_on]) for each in drafts]
+
+
+def _asked(envelope: Envelope) -> list[str] | None:
+    return None if envelope.authority.scopes is None else list(envelope.authority.scopes)
+
+
+def _unassigned(envelope: Envelope, person_id: str, initiator: Initiator, by: Caller) -> Task:
+    now, budget, given = datetime.now(UTC), envelope.budget, envelope.deadline
+    due_at = datetime.combine(given.date(), given.timetz()) if given else None
+    if due_at and due_at <= now:
+        raise Problem("The `deadline` has passed already; give a later one, or leave it out.")
+    return Task(
+        id=new_id(),
+        state=State.PENDING,
+        person_id=person_id,
+        created_by=by.id,
+        initiator=initiator,
+        scopes=(),
+        retries=envelope.retries,
+        plan_approval=envelope.plan_approval,
+        ready_at=now,
+        created_at=now,
+        changed_at=now,
+        due_at=due_at,
+        deadline=due_at,
+        minutes=budget.minutes,
+        max_tool_calls=budget.tool_calls,
+        max_tokens=None if budget.tokens is None else int(budget.tokens),
+        max_money=None if budget.money is None else Decimal(f"{budget.money:f}"),
+        now=now,
+    )

@@ -1,0 +1,42 @@
+"""What waits for what: a task for its dependencies and, before it completes, its subtasks."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from graphlib import CycleError, TopologicalSorter
+
+from core.database import Connection, Database
+from core.problems import Conflict
+from core.sql import Queries
+
+SQL = Queries(__file__)
+
+
+async def add_dependencies(connection: Connection, edges: Collection[tuple[str, str]]) -> None:
+    """Each edge is a task and one that it needs. The caller holds their person's lock."""
+    if edges:
+        waiting, needed = zip(*edges, strict=True)
+        await connection.execute(SQL.add, waiting, needed)
+        require_no_cycle((row[0], row[1]) for row in await connection.fetch(SQL.awaited, needed))
+
+
+def require_no_cycle(edges: Iterable[tuple[str, str]]) -> None:
+    needs = defaultdict(list)
+    for waiting, needed in edges:
+        needs[waiting].append(needed)
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        cycle = " waits for ".join(reversed(error.args[1][-10:]))
+        raise Conflict(f"These tasks would wait for one another for ever: {cycle}.") from None
+
+
+async def dependencies(connection: Connection | Database, task_id: str) -> list[str]:
+    return [row["needs"] for row in await connection.fetch(SQL.dependencies, task_id)]
+
+
+async def open_dependents(connection: Connection, task_id: str) -> list[str]:
+    return [row["id"] for row in await connection.fetch(SQL.open_dependents, task_id)]
+
+
+async def is_waiting(connection: Connection, task_id: str) -> bool:
+    return bool(await connection.fetchval(SQL.is_waiting, task_id))

@@ -1,0 +1,30 @@
+-- name: add
+INSERT INTO task_dependencies SELECT * FROM unnest($1::uuid[], $2::uuid[]) ON CONFLICT DO NOTHING
+
+-- name: awaited
+-- Every wait that leads on from these tasks. One for a task that has ended leads nowhere.
+WITH RECURSIVE wait (waiting, needed) AS (
+    SELECT NULL::uuid, unnest($1::uuid[])
+    UNION
+    SELECT needed, next.id FROM wait, LATERAL (
+        SELECT id FROM task_dependencies JOIN tasks ON id = needs
+        WHERE task_id = needed AND ended_at IS NULL
+        UNION ALL
+        SELECT id FROM tasks WHERE parent_id = needed AND ended_at IS NULL) next
+)
+SELECT waiting, needed FROM wait WHERE waiting IS NOT NULL
+
+-- name: dependencies
+SELECT needs FROM task_dependencies WHERE task_id = $1 ORDER BY needs
+
+-- name: open_dependents
+SELECT id FROM task_dependencies JOIN tasks ON id = task_id
+WHERE needs = $1 AND ended_at IS NULL ORDER BY id
+
+-- name: is_waiting
+SELECT awaits_plan
+    OR (awaits_subtasks AND EXISTS (SELECT FROM tasks WHERE parent_id = $1 AND ended_at IS NULL))
+    OR EXISTS (
+        SELECT FROM task_dependencies JOIN tasks needed ON needed.id = needs
+        WHERE task_id = $1 AND needed.state <> 'completed')
+FROM tasks WHERE id = $1

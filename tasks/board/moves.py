@@ -1,0 +1,130 @@
+"""The state machine: pure functions from a task to what it becomes. Each may raise `Conflict`."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec.structs import replace
+
+from audit.events import Actor
+from core.failures import Category
+from core.problems import Conflict, Problem
+from tasks.board.task import OPEN, Cause, State, Task
+
+STALE_AFTER = timedelta(seconds=120)
+MOST_LAPSES = 10
+_FIRST_BACKOFF = timedelta(seconds=5)
+_LONGEST_BACKOFF = timedelta(minutes=15)
+
+
+def claimed(task: Task) -> Task:
+    require(task, {State.PENDING}, "claimed")
+    if task.is_overdue:
+        raise Conflict("The task's deadline has passed; post it again with a later one.")
+    deadline = task.deadline
+    if task.started_at is None and task.minutes:
+        deadline = soonest(task.due_at, task.now + timedelta(minutes=task.minutes))
+    return _moved(
+        task,
+        State.IN_PROGRESS,
+        claim=task.claim + 1,
+        heartbeat_at=task.now if task.agent_id else None,
+        started_at=task.started_at or task.now,
+        deadline=deadline,
+    )
+
+
+def released(task: Task) -> Task:
+    require(task, {State.IN_PROGRESS}, "released")
+    return _moved(task, State.PENDING, "released", ready_at=task.now)
+
+
+def lapsed(task: Task) -> Task:
+    """Its holder has gone silent."""
+    require(task, {State.IN_PROGRESS}, "taken back")
+    task = replace(task, lapses=task.lapses + 1)
+    if task.lapses >= MOST_LAPSES:
+        return ended(task, State.FAILED, "lapsed", Category.UNKNOWN)
+    return _backing_off(task, "lapsed")
+
+
+def failed(task: Task, category: Category) -> Task:
+    """Back to the board while it has `retries` left."""
+    require(task, {State.IN_PROGRESS}, "reported as failed")
+    task = replace(task, failures=task.failures + 1)
+    if task.failures > task.retries:
+        return ended(task, State.FAILED, "reported", category)
+    return replace(_backing_off(task, "reported"), category=category)
+
+
+def waiting(task: Task) -> Task:
+    """For its subtasks."""
+    require(task, {State.IN_PROGRESS}, "set to wait")
+    return _moved(task, State.BLOCKED, awaits_subtasks=True)
+
+
+def blocked(task: Task) -> Task:
+    require(task, {State.PENDING, State.BLOCKED}, "given a dependency")
+    return _moved(task, State.BLOCKED)
+
+
+def unblocked(task: Task) -> Task:
+    require(task, {State.BLOCKED}, "unblocked")
+    return _moved(task, State.PENDING, awaits_subtasks=False, ready_at=task.now)
+
+
+def submitted(task: Task) -> Task:
+    require(task, {State.IN_PROGRESS}, "submitted")
+    return _moved(task, State.IN_REVIEW) if task.reviewer else ended(task, State.COMPLETED)
+
+
+def accepted(task: Task) -> Task:
+    require(task, {State.IN_REVIEW}, "reviewed")
+    return ended(task, State.COMPLETED)
+
+
+def sent_back(task: Task) -> Task:
+    """The time spent in review does not count against its `minutes`."""
+    require(task, {State.IN_REVIEW}, "reviewed")
+    deadline = task.deadline and soonest(task.due_at, task.deadline + (task.now - task.changed_at))
+    return _moved(task, State.PENDING, "sent_back", ready_at=task.now, deadline=deadline)
+
+
+def reassigned(task: Task, to: Actor) -> Task:
+    require(task, OPEN - {State.IN_REVIEW}, "reassigned")
+    state = State.BLOCKED if task.state is State.BLOCKED else State.PENDING
+    return _moved(assigned(task, to), state, "reassigned", ready_at=task.now)
+
+
+def assigned(task: Task, to: Actor) -> Task:
+    if to == task.reviewer:
+        raise Problem("A task's reviewer cannot be its assignee; name someone else.")
+    agent_id, person_id = (to.id, None) if to.kind == "agent" else (None, to.id)
+    return replace(task, agent_id=agent_id, assignee_id=person_id)
+
+
+def ended(
+    task: Task, state: State, cause: Cause | None = None, category: Category | None = None
+) -> Task:
+    require(task, OPEN, state)
+    waits = dict.fromkeys(("is_plan_open", "awaits_plan", "awaits_subtasks"), False)
+    return _moved(task, state, cause, category=category, ended_at=task.now, **waits)
+
+
+def require(task: Task, states: Collection[State], done: str) -> None:
+    if task.state not in states:
+        raise Conflict(f"The task is {task.state.replace('_', ' ')}, so it cannot be {done}.")
+
+
+def soonest(*times: datetime | None) -> datetime | None:
+    return min(filter(None, times), default=None)
+
+
+def _backing_off(task: Task, cause: Cause) -> Task:
+    backoff = min(_FIRST_BACKOFF * 2 ** (task.lapses + task.failures - 1), _LONGEST_BACKOFF)
+    return _moved(task, State.PENDING, cause, ready_at=task.now + backoff)
+
+
+def _moved(task: Task, state: State, cause: Cause | None = None, **changes: Any) -> Task:
+    changes = {"heartbeat_at": None, "category": None} | changes
+    return replace(task, state=state, cause=cause, changed_at=task.now, **changes)

@@ -1,0 +1,109 @@
+import asyncio
+
+from litestar import get, post
+from litestar.params import FromPath, FromQuery
+from msgspec import Struct
+
+from core.caller import Caller
+from core.web import AGENTS, AGENTS_AND_PEOPLE, Asked, Routes
+from identity.tokens.claims import AGENT_TOKEN_LIFE, AgentCaller
+from registry.work.envelope import read_envelope, read_plan
+from tasks.board.claiming import Claim, Claiming
+from tasks.board.posting import Posting
+from tasks.board.reading import Reading
+from tasks.board.views import Shown
+from tasks.board.working import Failure, Submission, Working
+
+TAGS = ["Tasks"]
+TASK = "/v1/tasks/{task_id:str}"
+
+
+class Claimed(Struct):
+    task: Shown | None  # None if there was nothing to claim.
+    token: str | None = None
+    expires_in: int | None = None
+
+
+class Split(Struct):
+    task: Shown
+    subtasks: list[str]  # The new ones, in the plan's order.
+
+
+def posting_routes(posting: Posting, reading: Reading) -> Routes:
+    @post("/v1/tasks", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def create_task(request: Asked) -> Shown:
+        """The body is an envelope, in JSON or YAML. An agent's becomes a subtask of its task."""
+        envelope = await asyncio.to_thread(read_envelope, await request.body())
+        return await reading.show(request.user, await posting.create(request.user, envelope))
+
+    @post(f"{TASK}/split", opt=AGENTS, tags=TAGS, status_code=200)
+    async def split_task(request: Asked, task_id: FromPath[str]) -> Split:
+        """The body has `subtasks`, a list of envelopes, and maybe `needs_approval` and `wait`."""
+        plan = await asyncio.to_thread(read_plan, await request.body())
+        parent, subtasks = await posting.split(request.user, task_id, plan)
+        return Split(await reading.show(request.user, parent), [each.id for each in subtasks])
+
+    return [create_task, split_task]
+
+
+def reading_routes(reading: Reading) -> Routes:
+    @get(TASK, opt=AGENTS_AND_PEOPLE, tags=TAGS)
+    async def get_task(request: Asked, task_id: FromPath[str]) -> Shown:
+        return await reading.get(request.user, task_id)
+
+    return [get_task]
+
+
+def claiming_routes(claiming: Claiming, reading: Reading) -> Routes:
+    async def answer(caller: Caller, claim: Claim | None) -> Claimed:
+        if claim is None:
+            return Claimed(None)
+        if claim.token is None:
+            return Claimed(await reading.show(caller, claim.task))
+        # It is the task's own run that reads it, and not the one that asked for the claim.
+        holder = AgentCaller(kind="agent", id=caller.id, mandate=claim.task.mandate())
+        return Claimed(await reading.show(holder, claim.task), claim.token, AGENT_TOKEN_LIFE)
+
+    @post("/v1/tasks/claim", opt=AGENTS, tags=TAGS, status_code=200)
+    async def claim_next_task(request: Asked) -> Claimed:
+        """Claims the agent's task, for this token's person, that has been ready for longest."""
+        assert isinstance(request.user, AgentCaller)
+        return await answer(request.user, await claiming.claim_next(request.user))
+
+    @post(f"{TASK}/claim", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def claim_task(request: Asked, task_id: FromPath[str]) -> Claimed:
+        return await answer(request.user, await claiming.claim(request.user, task_id))
+
+    @post(f"{TASK}/heartbeat", opt=AGENTS, tags=TAGS, status_code=200)
+    async def keep_claim(request: Asked, task_id: FromPath[str]) -> Claimed:
+        """Keeps the claim for another 120 seconds, and gives a new token for it."""
+        assert isinstance(request.user, AgentCaller)
+        return await answer(request.user, await claiming.heartbeat(request.user, task_id))
+
+    return [claim_next_task, claim_task, keep_claim]
+
+
+def working_routes(working: Working, reading: Reading) -> Routes:
+    @post(f"{TASK}/complete", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def complete_task(
+        request: Asked, task_id: FromPath[str], data: Submission | None = None
+    ) -> Shown:
+        """Hands the work in. The task is then completed or, if it has a reviewer, in review."""
+        task = await working.submit(request.user, task_id, data or Submission())
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/fail", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def fail_task(
+        request: Asked, task_id: FromPath[str], data: Failure | None = None
+    ) -> Shown:
+        task = await working.fail(request.user, task_id, data or Failure())
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/release", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def release_task(
+        request: Asked, task_id: FromPath[str], wait: FromQuery[bool] = False
+    ) -> Shown:
+        """Gives the claim up. With `wait`, the task is blocked until its subtasks have ended."""
+        return await reading.show(request.user, await working.release(request.user, task_id, wait))
+
+    return [complete_task, fail_task, release_task]

@@ -1,0 +1,35 @@
+"""A subtask's budget comes out of what its parent has left."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import TypeVar
+
+from core.problems import Conflict
+from tasks.board.task import Limits
+
+N = TypeVar("N", int, Decimal)
+_SMALLEST = Decimal("0.000001")
+
+
+def carve(left: Limits, asked: Sequence[Limits]) -> list[Limits]:
+    """Subtasks that name no amount share what remains equally, with each other and the parent."""
+    calls = _shares("tool_calls", left.tool_calls, [each.tool_calls for each in asked])
+    tokens = _shares("tokens", left.tokens, [each.tokens for each in asked])
+    money = _shares("money", left.money, [each.money for each in asked])
+    return list(map(Limits, calls, tokens, money))
+
+
+def _shares(what: str, left: N | None, asked: list[N | None]) -> list[N | None]:
+    if left is None:
+        return asked
+    named = sum(each for each in asked if each is not None)
+    if named > left:
+        raise Conflict(f"The subtasks ask for {named} of `{what}`, and the task has {left} left.")
+    share = _part(left - named, asked.count(None) + 1)
+    return [share if each is None else each for each in asked]
+
+
+def _part(whole: N, parts: int) -> N:
+    if isinstance(whole, int):
+        return whole // parts
+    return Decimal(f"{(whole / parts // _SMALLEST * _SMALLEST).normalize():f}")

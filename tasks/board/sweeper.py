@@ -1,0 +1,35 @@
+"""Takes back the claims of silent agents, and fails the tasks that are past their deadline."""
+
+from core.background import Duty
+from core.database import Database, transaction
+from core.failures import Category
+from core.sql import Queries
+from tasks.board import moves, rows
+from tasks.board.board import Board
+from tasks.board.task import OPEN, State, Task
+
+SQL = Queries(__file__)
+
+
+class Sweeper:
+    def __init__(self, database: Database, board: Board) -> None:
+        self._database = database
+        self._board = board
+
+    def duties(self) -> list[Duty]:
+        return [Duty("task sweep", 1, self._sweep)]
+
+    async def _sweep(self) -> None:
+        for row in await self._database.fetch(SQL.due, moves.STALE_AFTER):
+            async with transaction(self._database) as connection:
+                if swept := _swept(await rows.lock(connection, row["id"])):
+                    await self._board.apply(connection, swept)
+
+
+def _swept(task: Task) -> Task | None:
+    """None if a heartbeat, or another replica, came first."""
+    if task.is_overdue and task.state in OPEN - {State.IN_REVIEW}:
+        return moves.ended(task, State.FAILED, "deadline", Category.QUOTA_EXCEEDED)
+    if task.heartbeat_at and task.now - task.heartbeat_at >= moves.STALE_AFTER:
+        return moves.lapsed(task) if task.state is State.IN_PROGRESS else None
+    return None

@@ -1,0 +1,178 @@
+"""A task, as its row has it. Nothing here is personal."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from audit.events import Actor
+from core.failures import Category
+from policies.patterns import Patterns
+from policies.request import Initiator, Mandate
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    BLOCKED = "blocked"
+    IN_PROGRESS = "in_progress"
+    IN_REVIEW = "in_review"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+ENDED = frozenset({State.COMPLETED, State.FAILED, State.CANCELLED})
+OPEN = frozenset(State) - ENDED
+
+# Why a task last came back to the board, or ended short of its goal.
+Cause: TypeAlias = Literal[
+    "released",
+    "lapsed",
+    "reported",
+    "sent_back",
+    "reassigned",
+    "deadline",
+    "no_authority",
+    "requested",
+    "parent_ended",
+    "dependency_ended",
+    "plan_rejected",
+    "erased",
+]
+
+
+class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What in the governance repo made a task."""
+
+    schedule: str | None = None
+    pipeline: str | None = None
+    pipeline_run: str | None = None
+    step: str | None = None
+
+
+class Amounts(Struct, frozen=True):
+    tool_calls: int
+    tokens: int
+    money: Decimal
+
+
+class Limits(Struct, frozen=True):
+    """None is no limit."""
+
+    tool_calls: int | None = None
+    tokens: int | None = None
+    money: Decimal | None = None
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """The migration says what each column means."""
+
+    id: str
+    state: State
+    person_id: str
+    agent_id: str | None = None
+    assignee_id: str | None = None
+    reviewer_agent: str | None = None
+    reviewer_id: str | None = None
+    created_by: str
+    initiator: Initiator
+    origin: Origin = Origin()
+    scopes: tuple[str, ...]
+    chain: tuple[str, ...] = ()
+    delegation_id: str | None = None
+    parent_id: str | None = None
+    ancestors: tuple[str, ...] = ()
+
+    claim: int = 0
+    heartbeat_at: datetime | None = None
+    ready_at: datetime
+    lapses: int = 0
+    failures: int = 0
+    retries: int = 0
+    plan_approval: bool = False
+    plan: int = 0
+    is_plan_open: bool = False
+    awaits_plan: bool = False
+    awaits_subtasks: bool = False
+    cause: Cause | None = None
+    category: Category | None = None
+
+    created_at: datetime
+    changed_at: datetime
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    due_at: datetime | None = None
+    minutes: float | None = None
+    deadline: datetime | None = None
+
+    max_tool_calls: int | None = None
+    max_tokens: int | None = None
+    max_money: Decimal | None = None
+    spent_tool_calls: int = 0
+    spent_tokens: int = 0
+    spent_money: Decimal = Decimal(0)
+    carved_tool_calls: int = 0
+    carved_tokens: int = 0
+    carved_money: Decimal = Decimal(0)
+
+    now: datetime  # By the database's clock, when the row was read.
+
+    @property
+    def assignee(self) -> Actor:
+        return Actor("agent", self.agent_id) if self.agent_id else _person(self.assignee_id)
+
+    @property
+    def reviewer(self) -> Actor | None:
+        if self.reviewer_agent:
+            return Actor("agent", self.reviewer_agent)
+        return _person(self.reviewer_id) if self.reviewer_id else None
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.deadline is not None and self.deadline <= self.now
+
+    @property
+    def spent(self) -> Amounts:
+        return Amounts(self.spent_tool_calls, self.spent_tokens, self.spent_money)
+
+    @property
+    def carved(self) -> Amounts:
+        return Amounts(self.carved_tool_calls, self.carved_tokens, self.carved_money)
+
+    @property
+    def left(self) -> Limits:
+        calls, tokens, money = self.max_tool_calls, self.max_tokens, self.max_money
+        spent, carved = self.spent, self.carved
+        return Limits(
+            None if calls is None else max(calls - spent.tool_calls - carved.tool_calls, 0),
+            None if tokens is None else max(tokens - spent.tokens - carved.tokens, 0),
+            None if money is None else max(money - spent.money - carved.money, Decimal(0)),
+        )
+
+    def mandate(self) -> Mandate:
+        """What the token of its present claim says. Its authority dates from its creation."""
+        assert self.agent_id
+        return Mandate(
+            agent_id=self.agent_id,
+            person_id=self.person_id,
+            initiator=self.initiator,
+            scopes=Patterns(self.scopes),
+            run_id=self.id,
+            task_id=self.id,
+            task_claim=self.claim,
+            issued_at=self.created_at,
+            chain=self.chain,
+            delegation_id=self.delegation_id,
+        )
+
+    def honours(self, mandate: Mandate) -> bool:
+        """Whether a token, the holder's or one handed over from it, still lives."""
+        is_current = (mandate.task_id, mandate.task_claim) == (self.id, self.claim)
+        return is_current and self.state is State.IN_PROGRESS and not self.is_overdue
+
+
+def _person(id: str | None) -> Actor:
+    assert id
+    return Actor("person", id)

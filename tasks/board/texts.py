@@ -1,0 +1,64 @@
+"""What people and agents wrote for a task. It may be personal, so it is encrypted and erasable."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from audit.vault import Vault
+from core.caller import Caller
+from core.database import Connection, Database
+from core.sql import Queries
+
+SQL = Queries(__file__)
+
+
+class Brief(Struct, frozen=True, kw_only=True):
+    name: str | None = None
+    goal: str
+    acceptance: list[str] = []
+    inputs: list[str] = []
+    outputs_expected: list[str] = []
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """What was handed in."""
+
+    summary: str = ""
+    outputs: dict[str, str] = {}
+    evidence: list[str] = []  # For each line of `acceptance`, in its order.
+
+
+class Texts(Struct, frozen=True):
+    brief: Brief | None = None  # None once erased.
+    work: Work | None = None
+    remark: str | None = None  # The last reason given: for failing, cancelling or sending back.
+
+
+_KINDS = {Brief: "brief", Work: "work", str: "remark"}
+
+
+class TextStore:
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+
+    async def put(
+        self, connection: Connection, task_id: str, text: Brief | Work | str, by: Caller
+    ) -> None:
+        kind = _KINDS[type(text)]
+        sealed, _ = self._vault.seal(msgspec.json.encode(text), f"{task_id}/{kind}")
+        await connection.execute(SQL.put, task_id, kind, by.id, sealed)
+
+    async def of(self, connection: Connection | Database, task_id: str) -> Texts:
+        return (await self.of_all(connection, [task_id], _KINDS.values()))[task_id]
+
+    async def of_all(
+        self, connection: Connection | Database, task_ids: Collection[str], kinds: Collection[str]
+    ) -> dict[str, Texts]:
+        found: dict[str, dict[str, Any]] = defaultdict(dict)
+        for task_id, kind, sealed in await connection.fetch(SQL.find, task_ids, list(kinds)):
+            json = await self._vault.unseal(sealed, f"{task_id}/{kind}")
+            found[task_id][kind] = msgspec.json.decode(json)
+        return {id: msgspec.convert(found[id], Texts) for id in task_ids}

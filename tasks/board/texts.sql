@@ -1,0 +1,6 @@
+-- name: put
+INSERT INTO task_texts (task_id, kind, author, sealed) VALUES ($1, $2, $3, $4)
+ON CONFLICT (task_id, kind) DO UPDATE SET author = excluded.author, sealed = excluded.sealed
+
+-- name: find
+SELECT task_id, kind, sealed FROM task_texts WHERE task_id = ANY ($1) AND kind = ANY ($2)

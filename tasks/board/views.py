@@ -1,0 +1,107 @@
+"""A task as the API shows it."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from audit.events import Actor
+from core.failures import Category
+from policies.request import Initiator
+from tasks.board.task import Amounts, Cause, Limits, Origin, State, Task
+from tasks.board.texts import Brief, Texts, Work
+
+_ERASED = Brief(goal="(erased)")
+
+
+class ShownAuthority(Struct, frozen=True):
+    agent: str | None
+    person: str | None
+    on_behalf_of: str
+    scopes: tuple[str, ...]
+
+
+class ShownBudget(Struct, frozen=True):
+    tool_calls: int | None
+    tokens: int | None
+    money: Decimal | None
+    minutes: float | None
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    id: str
+    state: State
+    cause: Cause | None
+    category: Category | None
+    name: str | None
+    goal: str
+    authority: ShownAuthority
+    reviewer: Actor | None
+    initiator: Initiator
+    origin: Origin
+    parent: str | None
+    budget: ShownBudget
+    spent: Amounts
+    carved: Amounts  # What its open subtasks may spend, and what its ended ones did.
+    left: Limits
+    deadline: datetime | None
+    claim: int
+    heartbeat_at: datetime | None
+    ready_at: datetime
+    lapses: int
+    failures: int
+    open_plan: int | None  # The number of its plan that waits for approval.
+    awaits_plan: bool
+    created_at: datetime
+    changed_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+
+class Shown(Summary, frozen=True, kw_only=True):
+    acceptance: list[str]
+    inputs: list[str]
+    outputs_expected: list[str]
+    depends_on: list[str]
+    subtasks: list[str]
+    plan_approval: bool
+    retries: int
+    work: Work | None
+    remark: str | None
+    labels: list[str]
+
+
+_AS_IN_THE_ROW = [name for name in Summary.__struct_fields__ if hasattr(Task, name)]
+
+
+def summary_of(task: Task, texts: Texts) -> Summary:
+    brief = texts.brief or _ERASED
+    return Summary(
+        **{name: getattr(task, name) for name in _AS_IN_THE_ROW},
+        name=brief.name,
+        goal=brief.goal,
+        authority=ShownAuthority(task.agent_id, task.assignee_id, task.person_id, task.scopes),
+        parent=task.parent_id,
+        budget=ShownBudget(task.max_tool_calls, task.max_tokens, task.max_money, task.minutes),
+        open_plan=task.plan if task.is_plan_open else None,
+    )
+
+
+def shown_of(
+    task: Task, texts: Texts, depends_on: list[str], subtasks: list[str], labels: list[str]
+) -> Shown:
+    brief = texts.brief or _ERASED
+    return Shown(
+        **asdict(summary_of(task, texts)),
+        acceptance=brief.acceptance,
+        inputs=brief.inputs,
+        outputs_expected=brief.outputs_expected,
+        depends_on=depends_on,
+        subtasks=subtasks,
+        plan_approval=task.plan_approval,
+        retries=task.retries,
+        work=texts.work,
+        remark=texts.remark,
+        labels=labels,
+    )

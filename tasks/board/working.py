@@ -1,0 +1,116 @@
+"""How a claim ends by its holder's will: the work is handed in, given up, or has failed."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
+from typing import Annotated, TypeAlias
+
+from msgspec import Meta, Struct
+
+from core.caller import Caller
+from core.database import Connection, Database, transaction
+from core.failures import Category
+from core.problems import Conflict, Problem
+from registry.findings import quoted
+from tasks.board import moves, rows
+from tasks.board.access import Access, require_holder
+from tasks.board.board import Board
+from tasks.board.task import OPEN, State, Task
+from tasks.board.texts import Brief, Work
+
+Text: TypeAlias = Annotated[str, Meta(max_length=20_000)]
+ByName: TypeAlias = Annotated[
+    dict[Annotated[str, Meta(max_length=2000)], Text], Meta(max_length=100)
+]
+ArtifactNames: TypeAlias = Callable[[Connection, str], Awaitable[Collection[str]]]
+_ARTIFACT = "artifact:"
+
+
+class Submission(Struct, kw_only=True, forbid_unknown_fields=True):
+    summary: Text = ""
+    outputs: ByName = {}  # An artifact of the task counts as the output of its name.
+    evidence: ByName | Annotated[list[Text], Meta(max_length=100)] = []  # By line, or in order.
+
+
+class Failure(Struct, kw_only=True, forbid_unknown_fields=True):
+    category: Category = Category.UNKNOWN
+    reason: Text = ""
+
+
+class Working:
+    def __init__(
+        self, database: Database, board: Board, access: Access, artifact_names: ArtifactNames
+    ) -> None:
+        self._database = database
+        self._board = board
+        self._access = access
+        self._artifact_names = artifact_names
+
+    async def submit(self, caller: Caller, task_id: str, submission: Submission) -> Task:
+        """It goes to its reviewer. With none, it is completed."""
+        async with self._holding(caller, task_id) as (connection, task):
+            return await self.hand_in(connection, task, submission, caller)
+
+    async def hand_in(
+        self, connection: Connection, task: Task, submission: Submission, by: Caller
+    ) -> Task:
+        """Checks the work, and no permission. The task is under `rows.lock`."""
+        submitted = moves.submitted(task)
+        if any(each.state in OPEN for each in await rows.subtasks(connection, task.id)):
+            raise Conflict("The task has open subtasks; wait for them, or cancel them.")
+        if (brief := (await self._board.texts.of(connection, task.id)).brief) is None:
+            raise Conflict("The task's envelope has been erased, so it cannot be completed.")
+        work = checked(submission, brief, await self._artifact_names(connection, task.id))
+        await self._board.texts.put(connection, task.id, work, by)
+        return await self._board.apply(connection, submitted, by)
+
+    async def fail(self, caller: Caller, task_id: str, failure: Failure) -> Task:
+        async with self._holding(caller, task_id) as (connection, task):
+            failed = moves.failed(task, failure.category)
+            return await self._board.apply(connection, failed, caller, failure.reason)
+
+    async def release(self, caller: Caller, task_id: str, wait: bool = False) -> Task:
+        """With `wait`, it comes back to the board only once its subtasks have ended."""
+        async with self._holding(caller, task_id) as (connection, task):
+            subtasks = await rows.subtasks(connection, task.id) if wait else []
+            move = moves.waiting if any(s.state in OPEN for s in subtasks) else moves.released
+            return await self._board.apply(connection, move(task), caller)
+
+    @asynccontextmanager
+    async def _holding(
+        self, caller: Caller, task_id: str
+    ) -> AsyncIterator[tuple[Connection, Task]]:
+        """A person need not claim their task first."""
+        await self._access.seen(caller, task_id)
+        async with transaction(self._database) as connection:
+            require_holder(caller, task := await rows.lock(connection, task_id))
+            if task.assignee_id and task.state is State.PENDING:
+                task = await self._board.apply(connection, moves.claimed(task), caller)
+            yield connection, task
+
+
+def checked(submission: Submission, brief: Brief, artifacts: Collection[str]) -> Work:
+    """Names all that is missing at once."""
+    stored = {name: _ARTIFACT + name for name in brief.outputs_expected if name in artifacts}
+    outputs = stored | {name: text for name, text in submission.outputs.items() if text.strip()}
+    evidence = _in_order(submission.evidence, brief.acceptance)
+    missing = [f"the output {quoted(n)}" for n in brief.outputs_expected if n not in outputs]
+    lines = zip(brief.acceptance, evidence, strict=True)
+    missing += [f"evidence for {quoted(line)}" for line, text in lines if not text.strip()]
+    cited = (text for text in (*outputs.values(), *evidence) if text.startswith(_ARTIFACT))
+    names = {(text.removeprefix(_ARTIFACT).split() or [""])[0] for text in cited}
+    missing += [f"the artifact {quoted(name)}" for name in sorted(names.difference(artifacts))]
+    if missing:
+        raise Problem(f"The work is not complete. It lacks {'; '.join(missing)}.")
+    return Work(summary=submission.summary, outputs=outputs, evidence=evidence)
+
+
+def _in_order(evidence: dict[str, str] | list[str], acceptance: list[str]) -> list[str]:
+    if isinstance(evidence, dict):
+        if stray := next((line for line in evidence if line not in acceptance), None):
+            raise Problem(f"`evidence` names {quoted(stray)}, which is no line of `acceptance`.")
+        return [evidence.get(line, "") for line in acceptance]
+    if len(evidence) > len(acceptance):
+        raise Problem(
+            f"`evidence` has more entries than `acceptance`, which has {len(acceptance)}."
+        )
+    return evidence + [""] * (len(acceptance) - len(evidence))
