@@ -1,6 +1,7 @@
 rules:
   - id: agents-have-memory
     actions: ["memory:*", "imported:*"]
+    when: agent.owner == "support-tools@example.com"
     then: allow
 
   - id: untrusted-runs-ask-before-telling-the-team

@@ -1,24 +1,41 @@
 """The keys of a `memory` connector, and its three actions."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta
 
-from policies.arguments import InputSchema
+from policies.arguments import Args, InputSchema, InvalidArgs
 from policies.built_in import BuiltIn
 from policies.definitions import Action, Count, Effect
 from policies.expressions import Text
 
 _ID = {"type": "string", "pattern": "^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
-_TIME = {"type": "string", "anyOf": [{"format": "date"}, {"format": "date-time"}]}
+_TIME = {"type": "string", "maxLength": 40}
+
+
+def time_in(args: Args, name: str) -> datetime | None:
+    """A date alone is its first moment, and a time with no offset is in UTC."""
+    if name not in args:
+        return None
+    try:
+        time = datetime.fromisoformat(args[name].upper())
+    except ValueError:
+        raise InvalidArgs(f"write args.{name} as 2031-01-31, or 2031-01-31T09:00+08:00") from None
+    return time.replace(tzinfo=time.tzinfo or UTC)
+
+
+class _Remember(Action, frozen=True, kw_only=True):
+    def check(self, args: Args) -> None:
+        for name in ("expires_at", "review_at"):
+            time_in(args, name)
 
 
 def _input(required: str, **properties: dict[str, Any]) -> InputSchema:
     return InputSchema({"required": [required], "properties": properties})
 
 
-_REMEMBER = Action(
+_REMEMBER = _Remember(
     description="Keep one short fact for later runs. Write it so that it stands alone.",
     effect=Effect.WRITE,
     resource=Text("args.scope"),

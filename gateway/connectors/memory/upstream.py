@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from audit.events import agent_event
 from core.database import DATABASE_ERRORS
-from gateway.connectors.memory.definition import MemoryConnector
+from gateway.connectors.memory.definition import MemoryConnector, time_in
 from gateway.connectors.memory.shown import ShownFact, shown
 from gateway.connectors.memory.store import Author, Fact, MemoryStore, Refused, Scope, Shelf
 from gateway.connectors.memory.terms import terms_of
@@ -80,7 +80,10 @@ class MemoryUpstream:
         if team:
             shelves.append(Shelf(self._name, "team", team))
         elif scope == "team":
-            raise Refused("This person is not in the agent's team; use the scope `agent`.")
+            raise Refused(
+                "This person is not in the agent's team (see `teams` in remit.yaml); "
+                "use the scope `agent`."
+            )
         return [shelf for shelf in shelves if scope in (None, shelf.scope)]
 
     async def _removable(self, dispatch: Dispatch, fact_id: str) -> Fact:
@@ -116,14 +119,9 @@ class MemoryUpstream:
 
 
 def _time(dispatch: Dispatch, name: str, now: datetime, within: timedelta) -> datetime | None:
-    """A date alone is its first moment in UTC."""
-    if (text := dispatch.args.get(name)) is None:
+    if (time := time_in(dispatch.args, name)) is None:
         return None
-    try:
-        time = datetime.fromisoformat(text.upper())
-    except ValueError:  # The schema lets a leap second through, and the year 0.
-        time = now
-    if not now < (time := time.replace(tzinfo=time.tzinfo or UTC)) <= now + within:
+    if not now < time <= now + within:
         raise Refused(f"`{name}` must be in the future, and by {now + within:%Y-%m-%dT%H:%M:%SZ}.")
     return time.astimezone(UTC)
 

@@ -11,6 +11,7 @@ from tests.gateway.connectors.memory.support import MATE, MEMORY, OUTSIDER, Run
 from tests.support import eventually
 from tests.support.deployment import SUPPORT
 from tests.support.mcp_client import call_tool
+from tests.support.tasks import post_task
 
 
 def configure(server, keys):
@@ -23,13 +24,14 @@ def count(server, table):
 
 
 def test_a_fact_is_recalled_with_its_source_until_it_is_forgotten(memory):
-    fact_id = Run(memory, task="triage").remember("Refunds take five days")
+    task = post_task(memory, agent="helper")
+    fact_id = Run(memory, task=task).remember("Refunds take five days")
     later = Run(memory)
 
     (fact,) = later.result("recall", query="refunding")["facts"]
 
     assert (fact["id"], fact["author"], fact["agent"]) == (fact_id, SUPPORT, "helper")
-    assert (fact["task"], fact["scope"]) == ("triage", "agent")
+    assert (fact["task"], fact["scope"]) == (task, "agent")
     times = [datetime.fromisoformat(fact[name]) for name in ("expires_at", "remembered_at")]
     assert times[0] - times[1] == timedelta(days=90)
     assert fact_id in str(call_tool(memory, later.token, "memory__recall", {"query": "days"}))
@@ -160,7 +162,7 @@ def test_dates_are_kept_and_bad_facts_are_refused_with_the_cause(memory):
     fact = run.result("remember", text="x", expires_at=f"{day}T08:00:00+08:00")
     assert fact["expires_at"] == f"{day}T00:00:00Z"
 
-    for time in ("2001-01-01", "9999-12-31T23:59:59-23:00", "0000-01-01"):
+    for time in ("2001-01-01", "9999-12-31T23:59:59-23:00"):
         assert "`expires_at` must be" in run.refusal("remember", text="x", expires_at=time)
     late = {"expires_at": str(day), "review_at": f"{day}T00:00:01Z"}
     assert "`review_at` must be" in run.refusal("remember", text="x", **late)
@@ -172,6 +174,7 @@ def test_dates_are_kept_and_bad_facts_are_refused_with_the_cause(memory):
         {"supersedes": "1"},
     ):
         assert run.call("remember", **{"text": "x"} | bad)["code"] == "invalid_args"
+    assert "as 2031-01-31" in run.call("remember", text="x", review_at="1/2/31")["reason"]
     assert count(memory, "facts") == 1
 
 
