@@ -4,7 +4,6 @@ It shares the machine with the gateway under load, so it is a bare protocol with
 """
 
 import asyncio
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from typing import cast
 import httptools
 import uvloop
 
-from bench.processes import LOOPBACK, PROJECT, free_port, running
+from bench.processes import LOOPBACK, served
 
 # What every gateway is asked to send it.
 ARGS = {"ticket": "T-1042", "text": "The customer confirmed the new delivery date."}
@@ -29,11 +28,7 @@ _ANSWER = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length:
 @contextmanager
 def echo_upstream() -> Iterator[str]:
     """Yields the URL of an echo server in a process of its own."""
-    port = free_port()
-    url = f"http://{LOOPBACK}:{port}"
-    env = {**os.environ, "PYTHONPATH": str(PROJECT)}
-    with running([sys.executable, "-m", "bench.echo", str(port)], env) as process:
-        process.wait_until_ready(url)
+    with served("bench.echo") as url:
         yield url
 
 

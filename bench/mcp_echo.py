@@ -1,7 +1,6 @@
 """An MCP upstream on the official SDK, whose one tool answers with its arguments."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from bench.echo import INPUT_SCHEMA
-from bench.processes import LOOPBACK, PROJECT, free_port, running
+from bench.processes import LOOPBACK, served
 
 TOOL = {"name": "add_note", "description": "Add a note to a ticket.", "inputSchema": INPUT_SCHEMA}
 
@@ -22,11 +21,8 @@ TOOL = {"name": "add_note", "description": "Add a note to a ticket.", "inputSche
 @contextmanager
 def mcp_upstream() -> Iterator[str]:
     """Yields the URL of the server, in a process of its own."""
-    port = free_port()
-    env = {**os.environ, "PYTHONPATH": str(PROJECT)}
-    with running([sys.executable, "-m", "bench.mcp_echo", str(port)], env) as process:
-        process.wait_until_ready(f"http://{LOOPBACK}:{port}/ready")
-        yield f"http://{LOOPBACK}:{port}/mcp"
+    with served("bench.mcp_echo", "/ready") as url:
+        yield f"{url}/mcp"
 
 
 async def _list(context: Any, params: Any) -> types.ListToolsResult:

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,6 +66,16 @@ def running(command: Command, env: Environment | None = None) -> Iterator[Proces
             yield Process(child, folder / "log")
         finally:
             _stop(child)
+
+
+@contextmanager
+def served(module: str, ready_path: str = "") -> Iterator[str]:
+    """Yields the URL of `python -m MODULE PORT`, in a process of its own."""
+    port = free_port()
+    url, env = f"http://{LOOPBACK}:{port}", {**os.environ, "PYTHONPATH": str(PROJECT)}
+    with running([sys.executable, "-m", module, str(port)], env) as process:
+        process.wait_until_ready(url + ready_path)
+        yield url
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:

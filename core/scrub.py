@@ -50,11 +50,17 @@ def scrub_json(document: Raw, secrets: Sequence[str]) -> Raw:
     return Raw(_STRETCH.sub(scrubber.stretch, text).encode())
 
 
+def written_forms(secrets: Sequence[str]) -> dict[str, str]:
+    """Each way to write one of them with no escapes, and its anchor."""
+    forms: dict[str, str] = {}
+    for secret in secrets:
+        forms |= (_cached_forms if len(secret) <= _LONGEST_CACHED else _forms)(secret)
+    return forms
+
+
 class _Scrubber:
     def __init__(self, secrets: Sequence[str]) -> None:
-        self._anchors: dict[str, str] = {}
-        for secret in secrets:
-            self._anchors |= (_cached_forms if len(secret) <= _LONGEST_CACHED else _forms)(secret)
+        self._anchors = written_forms(secrets)
         self._distinct_anchors = set(self._anchors.values())
 
     def suspects(self, text: str) -> bool:
@@ -89,7 +95,7 @@ class _Scrubber:
     def _peel(self, text: str, layers: int) -> str:
         """Text that hides a secret under escapes comes back unescaped, without the secret."""
         text = self._hide(text)
-        for unescape in (_unescape_json, unquote, html.unescape, _join_lines) if layers else ():
+        for unescape in (_unescape_json, unquote, html.unescape, join_lines) if layers else ():
             plain = unescape(text)
             if plain == text or not self.suspects(plain):
                 continue
@@ -134,7 +140,7 @@ def _rough_readings(text: str) -> Iterator[str]:
     for mark, escape in _NEEDLESS_ESCAPES:
         if mark in text and len(plain := escape.sub(_character, text)) < len(text):
             yield (text := plain)
-    joined = _join_lines(text)
+    joined = join_lines(text)
     if "\\" in joined:
         joined = joined.replace("\\r", "").replace("\\n", "")
     if len(joined) < len(text):
@@ -149,7 +155,7 @@ def _unescape_json(text: str) -> str:
     return _JSON_ESCAPES.sub(lambda run: _whole_characters(json.loads(f'"{run[0]}"')), text)
 
 
-def _join_lines(text: str) -> str:
+def join_lines(text: str) -> str:
     """Base64 often comes wrapped."""
     return text.replace("\r", "").replace("\n", "")
 

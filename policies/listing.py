@@ -6,6 +6,7 @@ matter. So a rule that still gives a boolean gives no other boolean for any call
 """
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from policies.decide import check_access, decision_names
 from policies.decision import Decision, Denial, Target
 from policies.definitions import Effect, Rule
-from policies.expressions import Bindings, Condition, EvaluationError
+from policies.expressions import Bindings, Condition, EvaluationError, Text
 from policies.policy import DeclaredAction, Policy
 from policies.request import NEVER, Mandate, Person, Request
 
@@ -81,7 +82,10 @@ def _target_names(action: str, declared: DeclaredAction) -> dict[str, str]:
         "target.action": action,
         "target.effect": str(declared.action.effect),
     }
-    return names if declared.action.resource else names | {"target.resource": ""}
+    resource = declared.action.resource
+    with suppress(EvaluationError):  # Then it depends on the arguments.
+        names["target.resource"] = resource.evaluate(Text.bind({})) if resource else ""
+    return names
 
 
 def _verdict(rule: Rule, bindings: Bindings) -> bool | None:

@@ -30,6 +30,7 @@ import gateway.calls.routes
 import gateway.connectors.memory.routes
 import gateway.doors.http
 import gateway.doors.mcp.routes
+import gateway.doors.model.routes
 import gateway.notifications.routes
 import identity.delegations.routes
 import identity.erasure.routes
@@ -81,6 +82,7 @@ def _for_calls(services: Services) -> Routes:
     return [
         *gateway.doors.http.routes(calling.gateway),
         *gateway.doors.mcp.routes.routes(calling.gateway, services.base.launch.base_url),
+        *gateway.doors.model.routes.routes(calling.gateway),
         *gateway.calls.routes.routes(calling.gateway.calls, records.away, records.seal),
         *gateway.accounts.routes.routes(calling.accounts.service),
         *gateway.connectors.memory.routes.routes(calling.memory),

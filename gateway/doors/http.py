@@ -7,19 +7,16 @@ import msgspec
 from litestar import post
 from litestar.openapi import ResponseSpec
 from litestar.openapi.spec import (
-    OpenAPIMediaType,
     OpenAPIType,
     Operation,
-    Parameter,
-    RequestBody,
     Schema,
 )
 from litestar.response.base import ASGIResponse
 
 from core.problems import Problem
-from core.web import AGENTS, Asked, Routes, decode_json, header
-from gateway.attempt import MAX_NESTING
+from core.web import AGENTS, Asked, Routes
 from gateway.calls.call import Call
+from gateway.doors.reading import describe, idempotency_key, json_of
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 from policies.decision import Status
@@ -48,8 +45,6 @@ _ANSWERS = {
 
 @dataclass
 class _Described(Operation):
-    """The handler reads its own body, so OpenAPI must be told of it."""
-
     def __post_init__(self) -> None:
         text, any_object = Schema(type=OpenAPIType.STRING), Schema(type=OpenAPIType.OBJECT)
         order = Schema(
@@ -58,10 +53,7 @@ class _Described(Operation):
             required=["action"],
             additional_properties=False,
         )
-        self.request_body = RequestBody(
-            {"application/json": OpenAPIMediaType(order)}, required=True
-        )
-        self.parameters = [Parameter("Idempotency-Key", "header", text)]
+        describe(self, order)
 
 
 def routes(gateway: Gateway) -> Routes:
@@ -78,11 +70,8 @@ def routes(gateway: Gateway) -> Routes:
     async def make_call(request: Asked) -> ASGIResponse:
         """Decides a call, records it, and executes it if it is allowed and needs no approval."""
         action, args = _parse(await request.body())
-        key = header(request.scope, b"idempotency-key")
         caller = cast(AgentCaller, request.user)
-        call = await gateway.call(
-            caller, action, args, None if key is None else key.decode(errors="surrogateescape")
-        )
+        call = await gateway.call(caller, action, args, idempotency_key(request))
         return ASGIResponse(
             body=encode(call), status_code=_HTTP_STATUS[call.status], media_type="application/json"
         )
@@ -91,13 +80,7 @@ def routes(gateway: Gateway) -> Routes:
 
 
 def _parse(body: bytes) -> tuple[str, dict[str, Any]]:
-    try:
-        order = decode_json(body)
-    except ValueError as error:
-        raise Problem(f"The body is not JSON in UTF-8: {error}") from None
-    except RecursionError:
-        raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.") from None
-    match order:
+    match json_of(body):
         case {"action": str(action), "args": dict(args), **others} if not others:
             return action, args
         case {"action": str(action), **others} if not others:

@@ -45,6 +45,8 @@ TABLE = {
         POST /v1/tasks/claim
         POST /v1/tasks/{task_id}/heartbeat
         POST /v1/tasks/{task_id}/split
+        POST /v1/chat/completions
+        GET /v1/models
     """,
     "agents and people": """
         GET /v1/calls/{call_id}

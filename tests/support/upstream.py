@@ -1,8 +1,10 @@
 import json
 import threading
+from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 
 
 @dataclass
@@ -25,6 +27,7 @@ class Upstream(ThreadingHTTPServer):
     """Keeps each request in `received`, then answers with `answer(request)`.
 
     That gives (status, JSON or bytes), or (status, JSON or bytes, headers), or None to hang up.
+    In place of bytes, a generator of them is sent as an event stream, each as it comes.
     """
 
     request_queue_size = 256
@@ -72,6 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send(*answer)
 
     def send(self, status, content, headers=None):
+        if isinstance(content, Generator):
+            self.stream(status, content)
+            return
         is_json = not isinstance(content, bytes)
         body = json.dumps(content).encode() if is_json else content
         self.send_response_only(status)  # With no `Date` of its own: an answer may give one.
@@ -80,6 +86,14 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
+
+    def stream(self, status, pieces):
+        self.send_response_only(status)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for piece in chain(pieces, [b""]):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 

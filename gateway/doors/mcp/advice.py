@@ -3,9 +3,9 @@
 from gateway.calls.call import Call
 from gateway.connectors.protocol import Category
 from gateway.doors.mcp.names import STATUS_TOOL
+from gateway.doors.telling import NOTHING_RAN, sentences, what_happened
 from policies.decision import Code, Status
 
-_NOTHING_RAN = "Nothing was executed."
 _GIVE_UP = "Do not repeat it or seek a way around it; tell the user."
 _AFTER_DENIAL = {
     Code.INVALID_ARGS: "Correct the arguments and call again.",
@@ -23,9 +23,7 @@ _AFTER_PROBLEM = {
 
 
 def about_call(call: Call) -> str:
-    erased = f"Its {' and '.join(call.erased)} have since been erased" if call.erased else None
-    sentences = [*_what_happened(call), erased, _what_next(call), call.hint]
-    return " ".join(_sentence(text) for text in sentences if text)
+    return sentences(*what_happened(call), _what_next(call), call.hint)
 
 
 def about_refusal(status: int, detail: str, retry_after: int) -> str:
@@ -33,36 +31,13 @@ def about_refusal(status: int, detail: str, retry_after: int) -> str:
     if status == 500:
         return f"{detail} The call may have been executed. Do not repeat it; tell the user."
     what_next = _AFTER_PROBLEM.get(status, _GIVE_UP).format(seconds=retry_after)
-    nothing_ran = "" if "Nothing was executed" in detail else f" {_NOTHING_RAN}"
-    return f"Remit refused the request: {_sentence(detail)}{nothing_ran} {what_next}"
+    nothing_ran = "" if "Nothing was executed" in detail else f" {NOTHING_RAN}"
+    return f"Remit refused the request: {sentences(detail)}{nothing_ran} {what_next}"
 
 
 def about_lookup(status: int, detail: str) -> str:
     what_next = f"Call {STATUS_TOOL} again shortly." if status >= 500 else "Check the arguments."
-    return f"No status: {_sentence(detail)} This says nothing about the call itself. {what_next}"
-
-
-def _what_happened(call: Call) -> list[str | None]:
-    error = f"{call.error.category}: {call.error.message}" if call.error else None
-    match call.status:
-        case Status.DENIED:
-            rule = f", rule {call.rule}" if call.rule else ""
-            return [f"Denied by Remit ({call.code}{rule})", call.reason, _NOTHING_RAN]
-        case Status.PENDING_APPROVAL:
-            return [_awaited(call), call.reason, "Nothing has been executed yet"]
-        case Status.REJECTED:
-            return [_rejection(call), _NOTHING_RAN]
-        case Status.EXPIRED:
-            return ["The call was not approved in time", _NOTHING_RAN]
-        case Status.SHADOWED:
-            return ["This agent runs in shadow, so the call was only recorded", _NOTHING_RAN]
-        case Status.RUNNING:
-            return ["The call is being executed, and has not finished"]
-        case Status.FAILED:
-            return ["Remit allowed the call, but it failed", error]
-        case Status.UNKNOWN:
-            return ["The outcome is unknown: the call may have taken effect", error]
-    return ["The call succeeded" + ("" if "results" in call.erased else ", and gave no content")]
+    return f"No status: {sentences(detail)} This says nothing about the call itself. {what_next}"
 
 
 def _what_next(call: Call) -> str | None:
@@ -85,23 +60,3 @@ def _what_next(call: Call) -> str | None:
         case Status.UNKNOWN:
             return f"Do not repeat it. Tell the user that someone must check the call {call.id}"
     return None
-
-
-def _awaited(call: Call) -> str:
-    approval = call.approval
-    assert approval
-    who = call.people.get(call.on_behalf_of, "the person it is for")
-    if approval.by != "self":
-        who = f"{approval.quorum} of {', '.join(approval.by)}"
-    until = approval.expires_at.isoformat(timespec="seconds")
-    return f"Waiting for approval by {who} ({approval.url}) until {until}"
-
-
-def _rejection(call: Call) -> str:
-    votes = call.approval.votes if call.approval else []
-    comment = next((vote.comment for vote in votes if vote.vote == "reject"), None)
-    return f"An approver rejected the call: {comment}" if comment else "An approver rejected it"
-
-
-def _sentence(text: str) -> str:
-    return text if text.endswith((".", "!", "?")) else f"{text}."

@@ -1,0 +1,47 @@
+"""Takes secrets out of text that comes in pieces, where one may be split between any two."""
+
+import re
+import string
+from collections.abc import Sequence
+
+from core.scrub import join_lines, scrub_text, written_forms
+
+_ESCAPE = re.compile(r"[%&\\]")
+_IN_ESCAPES = string.ascii_letters + string.digits + "%&#;\\\r\n"
+_LONGEST_ESCAPE = len("&amp;#x0041;")
+
+
+class PieceScrubber:
+    """Holds back only an ending that could be the start of a secret: seldom more than a letter."""
+
+    def __init__(self, secrets: Sequence[str]) -> None:
+        self._secrets = secrets
+        self._forms = tuple(written_forms(secrets))
+        self._firsts = {form[0] for form in self._forms}
+        self._alphabet = "".join(set(_IN_ESCAPES).union(*self._forms))
+        self._longest = max(map(len, self._forms), default=0)
+        self._held = ""
+
+    def feed(self, piece: str) -> str:
+        """What may be passed on now."""
+        if not self._forms:
+            return piece
+        text = scrub_text(self._held + piece, self._secrets)
+        cut = self._start_of_doubt(text)
+        self._held = text[cut:]
+        return text[:cut]
+
+    def rest(self) -> str:
+        rest, self._held = self._held, ""
+        return rest
+
+    def _start_of_doubt(self, text: str) -> int:
+        """An escape could stand for anything, so the text is compared only up to the first."""
+        start = max(len(text.rstrip(self._alphabet)), len(text) - self._longest * _LONGEST_ESCAPE)
+        end = escape.start() if (escape := _ESCAPE.search(text, start)) else len(text)
+        for index in range(max(start, end - 2 * self._longest), end):
+            if text[index] in self._firsts:
+                ending = join_lines(text[index:end])
+                if any(form.startswith(ending) for form in self._forms):
+                    return index
+        return end

@@ -1,0 +1,115 @@
+"""Passes a stream's text on as it comes, and puts the completion together.
+
+Finish reasons and usage are not passed on: the door sends them once the call is on record.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from core.scrub import scrub_json
+from gateway.connectors.json_text import decoded
+from gateway.connectors.model.deltas import Json, Message
+from gateway.connectors.protocol import Category, Dispatch, SendError, Sink
+from gateway.connectors.transport import require_bounded
+
+# A server may cut a token into several pieces, so only a wide margin shows that it ran on.
+_PIECES_PER_TOKEN = 4
+_encode = msgspec.json.Encoder().encode
+
+
+class _Choice(Struct):
+    index: int = 0
+    delta: Json | None = None
+    finish_reason: str | None = None
+
+
+class _Chunk(Struct):
+    id: Any = None
+    created: Any = None
+    model: Any = None
+    choices: list[_Choice] | None = None
+    usage: Json | None = None
+    error: Any = None
+
+
+_decode = msgspec.json.Decoder(_Chunk).decode
+
+
+class Relay:
+    def __init__(self, dispatch: Dispatch, sink: Sink) -> None:
+        self._dispatch, self._sink = dispatch, sink
+        self._heading: Json = {}
+        self._messages: dict[int, Message] = {}
+        self._finish_reasons: dict[int, str] = {}
+        self._size = 0
+        self._error: Any = None
+        self.usage: Json | None = None
+
+    def take(self, event: bytes) -> None:
+        if (chunk := decoded(event, _decode)) is None:
+            raise _not_chunks()
+        if chunk.error:
+            self._error = chunk.error
+            raise SendError(Category.SERVER_UNAVAILABLE, "The upstream's stream ended in an error.")
+        if chunk.choices:
+            self.usage = None  # A running count is no report of the whole.
+            if not self._heading:
+                self._heading = {"id": chunk.id, "created": chunk.created, "model": chunk.model}
+            self._pass_on([(each.index, self._add(each)) for each in chunk.choices])
+        self.usage = chunk.usage or self.usage
+
+    def end(self) -> None:
+        if not self._messages or len(self._finish_reasons) < len(self._messages):
+            raise SendError(Category.SERVER_UNAVAILABLE, "The upstream's answer was cut short.")
+        self._pass_on([(index, message.rest()) for index, message in self._messages.items()])
+
+    def completion(self) -> Raw:
+        """As far as it came."""
+        reasons = self._finish_reasons
+        choices = [
+            {"index": index, "message": message.whole(), "finish_reason": reasons.get(index)}
+            for index, message in sorted(self._messages.items())
+        ]
+        body = self._heading | {"object": "chat.completion", "choices": choices}
+        body |= {"usage": self.usage} | ({"error": self._error} if self._error else {})
+        require_bounded(len(encoded := _encode(body)))
+        return Raw(encoded)
+
+    def _add(self, choice: _Choice) -> Json:
+        args, delta = self._dispatch.args, choice.delta or {}
+        if not 0 <= choice.index < args["n"]:
+            raise _not_chunks()
+        if (message := self._messages.get(choice.index)) is None:
+            message = self._messages[choice.index] = Message(self._dispatch.secrets, self._grow)
+            delta["role"] = "assistant"
+        try:
+            message.add(delta)
+        except (TypeError, AttributeError, RecursionError):  # A field has changed its type.
+            raise _not_chunks() from None
+        if message.pieces > _PIECES_PER_TOKEN * args["max_completion_tokens"]:
+            cause = "The upstream ran on past the output limit; check `limit_parameter`."
+            raise SendError(Category.UNKNOWN, cause)
+        if choice.finish_reason:
+            self._finish_reasons[choice.index] = choice.finish_reason
+        return delta
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        require_bounded(self._size)
+
+    def _pass_on(self, deltas: list[tuple[int, Json]]) -> None:
+        choices = [
+            {"index": i, "delta": delta, "finish_reason": None} for i, delta in deltas if delta
+        ]
+        if choices:
+            chunk = self._heading | {"object": "chat.completion.chunk", "choices": choices}
+            piece = scrub_json(Raw(_encode(chunk)), self._dispatch.secrets)
+            self._sink.put(self._dispatch.call_id, bytes(piece))
+
+
+def _not_chunks() -> SendError:
+    return SendError(
+        Category.UNKNOWN, "The upstream's stream is not one of chat completion chunks."
+    )

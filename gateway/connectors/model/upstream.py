@@ -1,0 +1,110 @@
+"""A `model` connector, opened."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any, cast
+
+import aiohttp
+import msgspec
+from msgspec import Struct
+
+from core.bulk import BULKY_BYTES, aside_if
+from core.event_stream import EventStream
+from gateway.connectors.endpoint import Endpoint, is_stream, let_end
+from gateway.connectors.http.reply import reply_from
+from gateway.connectors.json_text import decoded
+from gateway.connectors.model.alias import Alias
+from gateway.connectors.model.definition import Completion, ModelConnector
+from gateway.connectors.model.deltas import Json
+from gateway.connectors.model.metering import reported
+from gateway.connectors.model.relay import Relay
+from gateway.connectors.protocol import CallError, Category, Dispatch, Host, Reply, SendError
+from gateway.connectors.transport import BROKEN_ANSWER, Answer, read_answer, require_bounded
+
+# A stream is given up a little before the call is, so that what the agent saw of it is recorded.
+_SHARE_OF_TIMEOUT = 0.95
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
+_NO_COMPLETION = CallError(
+    Category.UNKNOWN, "The upstream's answer is not a chat completion; check `url`."
+)
+
+
+class _Message(Struct):
+    tool_calls: list[Json] | None = None
+
+
+class _Choice(Struct):
+    message: _Message
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    usage: Any = None
+
+
+_decode = msgspec.json.Decoder(_Completion).decode
+
+
+class ModelUpstream:
+    def __init__(self, connector: ModelConnector, host: Host) -> None:
+        self._endpoint = Endpoint(connector, host, "chat/completions")
+        self._limit_parameter = connector.limit_parameter
+        self._timeout = connector.timeout.total_seconds()
+
+    async def send(self, dispatch: Dispatch) -> Reply:
+        alias = cast(Completion, dispatch.action).alias
+        deadline = asyncio.get_running_loop().time() + self._timeout * _SHARE_OF_TIMEOUT
+        headers = {"Remit-Call-Id": dispatch.call_id, "Idempotency-Key": dispatch.call_id}
+        body, headers = self._body(alias, dispatch), headers | (dispatch.trace or {})
+        async with await self._endpoint.send("POST", body, headers, dispatch) as response:
+            if dispatch.sink and is_stream(response):
+                relay = Relay(dispatch, dispatch.sink)
+                return await self._streamed(response, relay, alias, deadline)
+            answer = await read_answer(response)
+        return await aside_if(len(answer.body) > BULKY_BYTES, _whole, answer, alias, dispatch)
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    def _body(self, alias: Alias, dispatch: Dispatch) -> bytes:
+        body = dispatch.args | {"model": alias.model} | (_STREAMED if dispatch.sink else {})
+        body[self._limit_parameter] = body.pop("max_completion_tokens")
+        return msgspec.json.encode(body)
+
+    async def _streamed(
+        self, response: aiohttp.ClientResponse, relay: Relay, alias: Alias, deadline: float
+    ) -> Reply:
+        try:
+            async with asyncio.timeout_at(deadline):
+                await _follow(response, relay)
+            relay.end()
+            return Reply(status=200, body=relay.completion(), usage=reported(alias, relay.usage))
+        except SendError as failure:
+            error = failure.error
+        except TimeoutError:
+            message = f"The upstream did not finish within {self._timeout:g} s."
+            error = CallError(Category.NETWORK_TIMEOUT, message)
+        return Reply(status=200, body=relay.completion(), error=error, in_doubt=True)
+
+
+async def _follow(response: aiohttp.ClientResponse, relay: Relay) -> None:
+    """Until the stream ends or breaks. Whether it was whole, only its content can tell."""
+    events = EventStream(require_bounded)
+    with suppress(*BROKEN_ANSWER):
+        async for data in response.content.iter_any():
+            for event in events.feed(data):
+                if event.strip() == b"[DONE]":
+                    await let_end(response)
+                    return
+                relay.take(event)
+            await asyncio.sleep(0)  # Else a burst would keep the reader, and all others, waiting.
+
+
+def _whole(answer: Answer, alias: Alias, dispatch: Dispatch) -> Reply:
+    reply = reply_from(answer, [], dispatch.secrets)
+    if reply.error is None:
+        if (completion := decoded(bytes(reply.body), _decode)) and completion.choices:
+            reply.usage = reported(alias, completion.usage)
+        else:
+            reply.error, reply.in_doubt = _NO_COMPLETION, True
+    return reply

@@ -1,0 +1,44 @@
+"""The names that clients give as `model`."""
+
+from collections import Counter
+
+from core.problems import Problem
+from policies.listing import Prospects
+from policies.policy import Policy
+from policies.request import Mandate, Person
+
+_KIND = "model"
+
+
+class Aliases:
+    """An alias is short for `connector:alias`, unless several connectors have it."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._aliases = {
+            action: action.partition(":")[2]
+            for action, declared in sorted(policy.actions.items())
+            if declared.connector.kind == _KIND
+        }
+        self._uses = Counter(self._aliases.values())
+        self._actions = {self._name_of(action): action for action in self._aliases}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._actions or name in self._aliases
+
+    def action_of(self, name: str) -> str:
+        """An unknown name stands for an unknown action, so that its call is denied and logged."""
+        if self._uses[name] > 1:
+            raise Problem(f"Several connectors have a model `{name}`; write connector:{name}.")
+        if name in self.policy.actions and name not in self._aliases:
+            raise Problem(f"{name} is not a model; call it at /v1/calls.")
+        return self._actions.get(name, name)
+
+    def open_to(self, mandate: Mandate, person: Person) -> dict[str, str]:
+        """The action behind each name that this token could be allowed."""
+        could_allow = Prospects(self.policy, mandate, person).could_allow
+        return {name: action for name, action in self._actions.items() if could_allow(action)}
+
+    def _name_of(self, action: str) -> str:
+        alias = self._aliases[action]
+        return alias if self._uses[alias] == 1 else action

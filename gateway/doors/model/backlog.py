@@ -1,0 +1,47 @@
+"""The pieces of a stream that its reader has yet to take."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+_MOST_BYTES = 2 * 1024 * 1024  # About ten thousand tokens, beyond what the sockets hold.
+
+
+class Backlog:
+    """The call never waits for its reader. One that falls too far behind gets no more pieces."""
+
+    def __init__(self) -> None:
+        self.call_id: str | None = None  # Known from the first piece on.
+        self.has_gap = False
+        self._frames = bytearray()
+        self._is_closed = False
+        self._news = asyncio.Event()
+
+    def put(self, call_id: str, piece: bytes) -> None:
+        self.call_id = call_id
+        self.has_gap |= len(self._frames) > _MOST_BYTES
+        if not (self.has_gap or self._is_closed):
+            self._frames += frame(piece)
+            self._news.set()
+
+    def close(self) -> None:
+        """The call has ended, or the reader has gone."""
+        self._is_closed = True
+        self._news.set()
+
+    async def begun(self) -> bool:
+        """False if the call ended with no piece."""
+        await self._news.wait()
+        return self.call_id is not None
+
+    async def frames(self) -> AsyncIterator[bytes]:
+        while self._frames or not self._is_closed:
+            if self._frames:
+                frames, self._frames = bytes(self._frames), bytearray()
+                yield frames
+            else:
+                self._news.clear()
+                await self._news.wait()
+
+
+def frame(data: bytes) -> bytes:
+    return b"data: " + data + b"\n\n"

@@ -1,0 +1,38 @@
+"""What the doors that read their own request bodies share."""
+
+from typing import Any
+
+from litestar.openapi.spec import (
+    OpenAPIMediaType,
+    OpenAPIType,
+    Operation,
+    Parameter,
+    RequestBody,
+    Schema,
+)
+
+from core.problems import Problem
+from core.web import Asked, decode_json, header
+from gateway.attempt import MAX_NESTING
+
+
+def json_of(body: bytes) -> Any:
+    try:
+        return decode_json(body)
+    except ValueError as error:
+        raise Problem(f"The body is not JSON in UTF-8: {error}") from None
+    except RecursionError:
+        raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.") from None
+
+
+def idempotency_key(request: Asked) -> str | None:
+    key = header(request.scope, b"idempotency-key")
+    return None if key is None else key.decode(errors="surrogateescape")
+
+
+def describe(operation: Operation, body: Schema) -> None:
+    """The handler reads both itself, so OpenAPI must be told of them."""
+    operation.request_body = RequestBody(
+        {"application/json": OpenAPIMediaType(body)}, required=True
+    )
+    operation.parameters = [Parameter("Idempotency-Key", "header", Schema(type=OpenAPIType.STRING))]
