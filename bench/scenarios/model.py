@@ -79,7 +79,7 @@ def _files(upstream: str) -> governance.Files:
         "entitled": [governance.GROUP],
         "models": {"cheap": {"model": "instant", "price": {"input": 0.1, "output": 0.4}}},
     }
-    private = '"private" in run.labels && target.resource.startsWith("model/external/")'
+    private = 'size(run.labels) > 0 && target.resource.startsWith("model/external/")'
     rules = [
         {"id": "think", "actions": ["llm:*"], "when": "args.n == 1", "then": "allow"},
         {"id": "stay-inside", "actions": ["llm:*"], "when": private, "then": "deny"},

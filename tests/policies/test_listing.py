@@ -85,9 +85,14 @@ def test_when_no_rule_depends_on_the_call_the_listing_is_exact(policy):
 
 @pytest.mark.parametrize("when", OPEN)
 def test_a_rule_that_depends_on_the_call_hides_nothing(when):
-    action = {"resource": Text('"r/5"')}
+    action = {"resource": Text('"r/" + string(size(args))')}
     assert len(listed(policy(rule("some", "allow", when), action=action))) == 4
     assert len(listed(policy(ALLOW, rule("some", "deny", when), action=action))) == 4
+
+
+def test_a_resource_that_no_call_can_change_is_known():
+    deny = rule("some", "deny", 'target.resource == "r/5"')
+    assert listed(policy(ALLOW, deny, action={"resource": Text('"r/5"')})) == []
 
 
 @pytest.mark.parametrize(
