@@ -11,6 +11,7 @@ models:
     model: large-2027-01
     price: {input: 1.25, cached_input: 0.125, output: 10}
     max_output_tokens: 16000
+    max_answers: 4
     image_tokens: 3000
   cheap:
     description: Does the routine work.

@@ -42,6 +42,8 @@ class Alias(Definition, frozen=True, kw_only=True):
     description: str = ""
     price: Price
     max_output_tokens: Annotated[int, Meta(ge=1, le=MOST_TOKENS)] = 4096
+    # Of `n`. Some servers report the tokens of just one answer, so the others would go unmetered.
+    max_answers: Annotated[int, Meta(ge=1, le=128)] = 1
     image_tokens: Tokens | None = None  # The most that one image can cost.
     template_tokens: Tokens = 512  # The most that the server adds to a prompt by itself.
 

@@ -68,7 +68,7 @@ class ModelConnector(BuiltIn, frozen=True, kw_only=True):
             name: Completion(
                 description=alias.description or f"Ask the model `{name}` for a chat completion.",
                 effect=Effect.READ,
-                input=input_schema(alias.max_output_tokens),
+                input=input_schema(alias.max_output_tokens, alias.max_answers),
                 resource=self._resource(name),
                 alias=alias,
             )

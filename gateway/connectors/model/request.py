@@ -12,12 +12,10 @@ from msgspec import Meta, Struct
 
 from policies.arguments import Args, InputSchema, InvalidArgs
 
-_MOST_ANSWERS = 16
 _TOKENS_AROUND_A_MESSAGE = 8
 _TEXT, _NUMBER = {"type": "string"}, {"type": "number"}
 _PARAMETERS = {
     "messages": {"type": "array", "minItems": 1},
-    "n": {"type": "integer", "minimum": 1, "maximum": _MOST_ANSWERS, "default": 1},
     "tools": {"type": "array"},
     "tool_choice": {"type": ["string", "object"]},
     "parallel_tool_calls": {"type": "boolean"},
@@ -34,9 +32,12 @@ _PARAMETERS = {
 
 
 @cache
-def input_schema(max_output_tokens: int) -> InputSchema:
-    limit = {"minimum": 1, "maximum": max_output_tokens, "default": max_output_tokens}
-    properties = _PARAMETERS | {"max_completion_tokens": {"type": "integer"} | limit}
+def input_schema(max_output_tokens: int, max_answers: int) -> InputSchema:
+    count = {"type": "integer", "minimum": 1}
+    properties = _PARAMETERS | {
+        "max_completion_tokens": count | dict.fromkeys(("maximum", "default"), max_output_tokens),
+        "n": count | {"maximum": max_answers, "default": 1},
+    }
     return InputSchema({"required": ["messages"], "properties": properties})
 
 

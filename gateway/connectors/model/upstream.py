@@ -21,8 +21,6 @@ from gateway.connectors.model.relay import Relay
 from gateway.connectors.protocol import CallError, Category, Dispatch, Host, Reply, SendError
 from gateway.connectors.transport import BROKEN_ANSWER, Answer, read_answer, require_bounded
 
-# A stream is given up a little before the call is, so that what the agent saw of it is recorded.
-_SHARE_OF_TIMEOUT = 0.95
 _STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _NO_COMPLETION = CallError(
     Category.UNKNOWN, "The upstream's answer is not a chat completion; check `url`."
@@ -50,12 +48,15 @@ class ModelUpstream:
         self._endpoint = Endpoint(connector, host, "chat/completions")
         self._limit_parameter = connector.limit_parameter
         self._timeout = connector.timeout.total_seconds()
+        # A stream is given up just before its call is, so that what the agent saw is recorded.
+        self._longest_stream = self._timeout - min(1, self._timeout / 4)
 
     async def send(self, dispatch: Dispatch) -> Reply:
         alias = cast(Completion, dispatch.action).alias
-        deadline = asyncio.get_running_loop().time() + self._timeout * _SHARE_OF_TIMEOUT
+        deadline = asyncio.get_running_loop().time() + self._longest_stream
         headers = {"Remit-Call-Id": dispatch.call_id, "Idempotency-Key": dispatch.call_id}
-        body, headers = self._body(alias, dispatch), headers | (dispatch.trace or {})
+        headers |= dispatch.trace or {}
+        body = self._body(alias, dispatch)
         async with await self._endpoint.send("POST", body, headers, dispatch) as response:
             if dispatch.sink and is_stream(response):
                 relay = Relay(dispatch, dispatch.sink)

@@ -17,7 +17,11 @@ owner: platform
 entitled: "*"
 url: https://models.example.com/v1
 models:
-  sees: {model: big, price: {input: 0.1, cached_input: 0.01, output: 0.3}, image_tokens: 1000}
+  sees:
+    model: big
+    price: {input: 0.1, cached_input: 0.01, output: 0.3}
+    image_tokens: 1000
+    max_answers: 3
   blind: {model: small, price: {input: 1, output: 2}, max_output_tokens: 100}
 """
 
@@ -67,7 +71,7 @@ def test_tools_images_and_further_answers_are_reserved_for():
         ({"max_tokens": 10**6}, "max_tokens"),
         ({"Max_Completion_Tokens": 10**6}, "letter case"),
         ({"max_completion_tokens": -1}, "minimum"),
-        ({"n": 17}, "maximum"),
+        ({"alias": "blind", "n": 2}, "maximum"),
         ({"web_search_options": {}}, "web_search_options"),
         ({"store": True}, "store"),
         ({"tools": [{"type": "web_search"}]}, r"args.tools\[0\].type"),

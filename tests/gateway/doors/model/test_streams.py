@@ -1,13 +1,17 @@
 import json
 import threading
+from contextlib import suppress
 
+import httpx
 import openai
 import pytest
 
+from tests.support import eventually
 from tests.support.models import (
     HELLO,
     KEY,
     USAGE,
+    Analyst,
     chunk,
     completion,
     ending,
@@ -34,6 +38,11 @@ def go_on(upstream):
     upstream.answer = lambda request: (200, pieces())
     yield gate
     gate.set()
+
+
+def is_ready(server):
+    with suppress(httpx.TransportError):
+        return server.get("/readyz").is_success
 
 
 def call_of(stream):
@@ -143,7 +152,7 @@ def test_a_credential_is_scrubbed_though_split_between_chunks(analyst, remit, up
     letters = map(echo, f"It is {KEY} as")
     upstream.answer = streaming(*letters, chunk("stop", index=1), ending())
 
-    stream = analyst.ask(stream=True, n=2)
+    stream = analyst.ask("strong", stream=True, n=2)
     choices = [choice for each in stream for choice in each.choices]
 
     deltas = [choice.delta for choice in choices]
@@ -202,3 +211,18 @@ def test_a_refusal_before_the_first_piece_has_its_own_status(analyst, upstream):
     error = analyst.refused(stream=True)
 
     assert isinstance(error, openai.BadRequestError) and "Too long." in error.message
+
+
+@pytest.mark.slow
+def test_a_server_that_is_told_to_stop_finishes_its_streams(analyst, remit, go_on):
+    leaving = remit.deployment.start()
+    remit.deployment.servers.remove(leaving)
+    try:
+        stream = Analyst(leaving).ask(stream=True)
+        leaving.process.terminate()
+        eventually(lambda: not is_ready(leaving))
+        go_on.set()
+        assert text_of(stream) == "First. Second."
+    finally:
+        go_on.set()
+        leaving.process.wait(60)
