@@ -1,18 +1,20 @@
 """Which way `remit mcp` and `remit call` get their tokens, given their options."""
 
 import os
+import time
 
 from core.problems import Problem, Unavailable
 from remit.bridge.access import Access, OperatorTokens, TokenSource
 from remit.cli.acting import Acting
-from remit.cli.client import Client
+from remit.cli.client import Client, given_token
 
+_REREAD_AFTER = 10  # Seconds. A token in a file is replaced long before it expires.
 _PROOFS = "key", "workload_token"
 _SUBJECTS = "service_account", "id_token", "offer"
 
 
 def token_source(acting: Acting) -> TokenSource:
-    if os.environ.get("REMIT_TOKEN", "").strip():
+    if given_token():
         if given := acting.given(*vars(acting)):
             raise Problem(f"REMIT_TOKEN already says who is calling; unset it to use {given[0]}.")
         return _given_token
@@ -28,7 +30,7 @@ def token_source(acting: Acting) -> TokenSource:
 
 def _given_token() -> Access:
     client = Client.find()
-    return Access(client.url, client.token)
+    return Access(client.url, client.token, time.time() + _REREAD_AFTER)
 
 
 def _is_operator(acting: Acting) -> bool:

@@ -6,8 +6,9 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPException
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -32,7 +33,7 @@ class Client(NamedTuple):
     def find(cls) -> Self:
         """From `REMIT_URL` and `REMIT_TOKEN`, else the saved login, else the local server."""
         url = os.environ.get("REMIT_URL", "").rstrip("/")
-        token = os.environ.get("REMIT_TOKEN", "").strip()
+        token = given_token()
         if url and urlsplit(url).scheme not in ("http", "https"):
             raise Problem("REMIT_URL must start with http:// or https://.")
         if not (token.isascii() and token.isprintable()):
@@ -117,6 +118,17 @@ class Client(NamedTuple):
             return opener.open(request, timeout=_TIMEOUT)
         except urllib.error.HTTPError as answer:
             return answer
+
+
+def given_token() -> str:
+    """`REMIT_TOKEN`, else what is now in `REMIT_TOKEN_FILE`, which a worker keeps fresh."""
+    token, file = os.environ.get("REMIT_TOKEN", "").strip(), os.environ.get("REMIT_TOKEN_FILE")
+    if token or not file:
+        return token
+    with suppress(OSError, ValueError):
+        if token := Path(file).read_text(encoding="utf-8-sig").strip():
+            return token
+    raise Problem("REMIT_TOKEN_FILE must name a file that you can read, with a token in it.")
 
 
 def _with_query(path: str, query: Mapping[str, object]) -> str:

@@ -4,10 +4,16 @@ import os
 from typing import Any, Self
 
 from remit_client.calls import Call
+from remit_client.proofs import TokenFile
 from remit_client.session import Args, OnPending, Session
 from remit_client.sync_io import SyncIo, run
 from remit_client.tokens import Tokens, TokenSource
 from remit_client.wire import Io, base_url
+
+
+def _given_token() -> str | TokenSource:
+    token, file = os.environ.get("REMIT_TOKEN", ""), os.environ.get("REMIT_TOKEN_FILE")
+    return TokenFile(file) if file and not token else token
 
 
 class _Base:
@@ -21,14 +27,15 @@ class _Base:
         """
         Args:
             url: Default: the token source's own `url`, else `REMIT_URL`.
-            token: An agent's token, or a function that gives a fresh one. Default: `REMIT_TOKEN`.
+            token: An agent's token, or a function that gives a fresh one. Default: `REMIT_TOKEN`,
+                else what a worker keeps in `REMIT_TOKEN_FILE`.
             retry_for: Seconds to keep retrying a request, from its first failure.
         """
         if url is None:
             url = getattr(token, "url", None) or os.environ.get("REMIT_URL", "")
         self.url = base_url(url)
         io = self._open()
-        tokens = Tokens(os.environ.get("REMIT_TOKEN", "") if token is None else token, io)
+        tokens = Tokens(_given_token() if token is None else token, io)
         self._session = Session(io, tokens, retry_for)
 
     def _open(self) -> Io:
