@@ -17,6 +17,7 @@ class Role(StrEnum):
     REPLAY = "replay"
     EVAL = "eval"
     EXPORT = "export"
+    WORKER = "worker"
 
 
 class StaleSignIn(Forbidden):

@@ -21,7 +21,8 @@ class NotSet(Problem):
 
 
 class Environment:
-    def __init__(self, variables: Mapping[str, str]) -> None:
+    def __init__(self, variables: Mapping[str, str], holder: str = "server") -> None:
+        self._holder = holder
         self._variables = dict(variables)
 
     def secret(self, name: SecretName) -> str:
@@ -43,5 +44,7 @@ class Environment:
 
     def _variable(self, name: str) -> str:
         if (value := self._variables.get(f"REMIT_VAR_{name}")) is None:
-            raise NotSet(f"The variable {name} is not set; give the server REMIT_VAR_{name}.")
+            raise NotSet(
+                f"The variable {name} is not set; give the {self._holder} REMIT_VAR_{name}."
+            )
         return value

@@ -171,6 +171,7 @@ class Attempt:
             scopes=list(request.mandate.scopes),
             issued_at=request.mandate.issued_at,
             task_claim=request.mandate.task_claim,
+            task_origins=request.mandate.task_origins,
             run_labels=request.run_labels,
             new_labels=self.new_labels,
             stop=request.stop,

@@ -36,6 +36,10 @@ IssuerUrl: TypeAlias = Annotated[
         description="the issuer's https:// address, exactly as its tokens give it in `iss`",
     ),
 ]
+VariableName: TypeAlias = Annotated[
+    str,
+    Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$", description="a name in letters, digits and `_`"),
+]
 Entitled: TypeAlias = Literal["*"] | list[str]
 HeldTier: TypeAlias = Literal["external", "critical"]
 
@@ -192,6 +196,25 @@ class PublicClient(Definition, frozen=True, kw_only=True):
         return any(each.allows(uri) for each in self.redirect_uris)
 
 
+class Runner(Definition, frozen=True, kw_only=True):
+    """How a worker starts the agent on a task: as a command, or at an AG-UI endpoint."""
+
+    command: list[str] = []
+    env: dict[VariableName, str] = {}
+    cwd: str | None = None
+    ag_ui: Filled | None = None
+    retries: Annotated[int, Meta(ge=0, le=10)] = 2  # Of a failed run that changed nothing.
+    silent_after: timedelta = timedelta(minutes=10)
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.ag_ui):
+            raise ValueError("a runner takes exactly one of `command` and `ag_ui`")
+        if self.ag_ui and (self.env or self.cwd):
+            raise ValueError("`env` and `cwd` go only with `command`")
+        if any(name.startswith("REMIT_") for name in self.env):
+            raise ValueError("the worker sets the REMIT_ variables itself; remove them from `env`")
+
+
 class Agent(Definition, frozen=True, kw_only=True):
     description: str = ""
     owner: str
@@ -207,6 +230,7 @@ class Agent(Definition, frozen=True, kw_only=True):
     workloads: list[Workload] = []
     sign_in_client_id: Filled | None = None  # Its own, at the company's identity provider.
     public_client: PublicClient | None = None
+    runner: Runner | None = None
 
     def __post_init__(self) -> None:
         if self.public_client and (self.keys or self.workloads):

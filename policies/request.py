@@ -11,6 +11,8 @@ from policies.definitions import ServiceAccount
 from policies.patterns import Patterns
 
 InitiatorKind: TypeAlias = Literal["person", "schedule", "event", "agent"]
+# The tasks above a task, and its schedule and pipeline, each as a kind and a name.
+TaskOrigins: TypeAlias = tuple[tuple[str, str], ...]
 
 NEVER = datetime.fromtimestamp(0, UTC)
 _AWAY_AFTER = timedelta(hours=1)
@@ -58,6 +60,7 @@ class Mandate(Struct, frozen=True, kw_only=True):
     run_id: str
     task_id: str = ""
     task_claim: int = 0  # Which claim of the task. The token dies with it.
+    task_origins: TaskOrigins = ()
     issued_at: datetime | None = None  # None where no token is behind it, as in a policy test.
     chain: tuple[str, ...] = ()  # The agents that handed this work on, the first one first.
     delegation_id: str | None = None

@@ -43,8 +43,9 @@ class Checks:
             self._connector(name, connector)
         for name, agent in self._policy.agents.items():
             self._agent(self._repo.agents[name], agent)
-        self._service_accounts()
         self._golden_sets()
+        self._listed_agents("service_accounts")
+        self._listed_agents("jobs")
         for document, file in zip(self._repo.policies, self._decoded.rule_files, strict=True):
             for index, rule in _rules(document, file):
                 self._rule(document, ("rules", index), rule)
@@ -66,13 +67,13 @@ class Checks:
     def _agent(self, document: Document, agent: Agent) -> None:
         self._actions(document, ("actions",), agent.actions)
 
-    def _service_accounts(self) -> None:
+    def _listed_agents(self, key: str) -> None:
         """Only a warning: taking an agent out of the repo must never be held up."""
         organization, document = self._decoded.organization, self._repo.organization
-        for name, account in organization.service_accounts.items() if organization else ():
-            for index, agent in enumerate(account.agents):
+        for name, holder in getattr(organization, key).items() if organization else ():
+            for index, agent in enumerate(holder.agents):
                 if agent not in self._repo.agents:
-                    at = document.locate("service_accounts", name, "agents", index)
+                    at = document.locate(key, name, "agents", index)
                     document.warn(at, unknown("agent", agent, self._repo.agents))
 
     def _golden_sets(self) -> None:

@@ -37,11 +37,18 @@ AccountName: TypeAlias = Annotated[
 
 
 class Job(Definition, frozen=True, kw_only=True):
-    """A CI or export job: what it may do, and the workload identities that prove it."""
+    """A CI job, an export job or a worker: what it may do, and the identities that prove it."""
 
     description: str = ""
-    roles: Annotated[list[Literal["sync", "replay", "eval", "export"]], Meta(min_length=1)]
+    roles: Annotated[
+        list[Literal["sync", "replay", "eval", "export", "worker"]], Meta(min_length=1)
+    ]
     workloads: Annotated[list[Workload], Meta(min_length=1)]
+    agents: list[Name] = []  # Those that a worker may run.
+
+    def __post_init__(self) -> None:
+        if ("worker" in self.roles) != bool(self.agents):
+            raise ValueError("the role `worker` and `agents`, those that it may run, go together")
 
 
 class Organization(Definition, frozen=True, kw_only=True):

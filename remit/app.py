@@ -45,6 +45,7 @@ import remit.monitoring.routes
 import review.evidence.routes
 import review.routes
 import tasks.board.routes
+import tasks.runs.routes
 from console.pages import Pages
 from console.shell import Shell
 from core.problems import Unavailable
@@ -60,6 +61,7 @@ def create_app(services: Services) -> Litestar:
         route_handlers=[
             *_for_calls(services),
             *_for_tasks(services),
+            *_for_runs(services),
             *_for_identity(services),
             *_for_governance(services),
             *_for_records(services),
@@ -97,6 +99,13 @@ def _for_tasks(services: Services) -> Routes:
         *tasks.board.routes.posting_routes(work.posting, reading),
         *tasks.board.routes.claiming_routes(work.claiming, reading),
         *tasks.board.routes.working_routes(work.working, reading),
+    ]
+
+
+def _for_runs(services: Services) -> Routes:
+    return [
+        *tasks.runs.routes.dispatch_routes(services.runs.dispatch),
+        *tasks.runs.routes.run_routes(services.runs.service),
     ]
 
 

@@ -14,6 +14,7 @@ from remit.wiring.identity import Identity, build_identity
 from remit.wiring.oauth import OAuth, build_oauth
 from remit.wiring.records import Records, build_records
 from remit.wiring.reviewing import Reviewing, build_reviewing
+from remit.wiring.runs import Runs, build_runs
 from remit.wiring.tasks import Tasks, build_tasks
 
 _AROUND_SENDING = 15.0  # Seconds.
@@ -25,6 +26,7 @@ class Services(Struct):
     identity: Identity
     oauth: OAuth
     tasks: Tasks
+    runs: Runs
     calling: Calling
     records: Records
     reviewing: Reviewing
@@ -62,7 +64,8 @@ async def _build(base: Base) -> Services:
     identity = await build_identity(base, governance)
     oauth = await build_oauth(base, governance, identity)
     tasks = await build_tasks(base, governance, identity, oauth)
+    runs = build_runs(base, governance, identity, tasks)
     calling = await build_calling(base, governance, identity)
     records = await build_records(base, governance, identity, calling.gateway.ledger)
     reviewing = build_reviewing(base, governance, records.seal)
-    return Services(base, governance, identity, oauth, tasks, calling, records, reviewing)
+    return Services(base, governance, identity, oauth, tasks, runs, calling, records, reviewing)

@@ -84,9 +84,9 @@ class _Server(uvicorn.Server):
         self.config.timeout_lame_duck = notice
         self.config.timeout_graceful_shutdown = math.ceil(self._services.longest_call())
         self.should_exit = True
-        asyncio.get_running_loop().call_later(
-            notice, self._services.governance.reader.release_waiters
-        )
+        loop = asyncio.get_running_loop()
+        loop.call_later(notice, self._services.governance.reader.release_waiters)
+        loop.call_later(notice, self._services.runs.waiters.release)
 
     def _follow_parent(self, sentinel: int) -> None:
         asyncio.get_running_loop().remove_reader(sentinel)

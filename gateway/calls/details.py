@@ -11,7 +11,7 @@ from audit.log import Entry
 from gateway.connectors.protocol import CallError
 from policies.defaults import ArgPath
 from policies.patterns import Patterns
-from policies.request import Mandate, Person
+from policies.request import Mandate, Person, TaskOrigins
 from policies.usage import NOTHING, Usage
 
 NULL = Raw(b"null")
@@ -38,6 +38,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
     scopes: list[str]
     issued_at: datetime | None = None
     task_claim: int = 0
+    task_origins: TaskOrigins = ()
     run_labels: list[str] = []
     new_labels: list[str] = []  # What the call added to them.
     stop: str | None = None
@@ -58,6 +59,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
             run_id=event.run_id,
             task_id=event.task_id or "",
             task_claim=self.task_claim,
+            task_origins=self.task_origins,
             issued_at=self.issued_at,
             chain=event.chain,
             delegation_id=event.delegation_id,

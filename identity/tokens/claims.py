@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from core.caller import Caller
 from core.ids import made_at
 from policies.patterns import Patterns
-from policies.request import Initiator, Mandate
+from policies.request import Initiator, Mandate, TaskOrigins
 
 AUDIENCE = "remit"
 AGENT_TOKEN_LIFE = 300  # Seconds, at most.
@@ -63,6 +63,7 @@ class AgentClaims(
     run: str
     task: str = ""
     claim: int = 0
+    origins: TaskOrigins = ()
     delegation: str | None = None
 
     @classmethod
@@ -75,6 +76,7 @@ class AgentClaims(
             run=mandate.run_id,
             task=mandate.task_id,
             claim=mandate.task_claim,
+            origins=mandate.task_origins,
             delegation=mandate.delegation_id,
         )
 
@@ -90,6 +92,7 @@ class AgentClaims(
             run_id=self.run,
             task_id=self.task,
             task_claim=self.claim,
+            task_origins=self.origins,
             issued_at=self.issued_at,
             chain=self.act.chain,
             delegation_id=self.delegation,
@@ -122,6 +125,15 @@ class UpstreamClaims(Struct, frozen=True, kw_only=True, tag_field="kind", tag="u
     initiator: Initiator
     action: str
     call_id: str
+
+
+class RunClaims(Struct, frozen=True, kw_only=True, tag_field="kind", tag="run"):
+    """Tells an agent's endpoint that Remit starts this run. Remit itself never accepts one."""
+
+    sub: str
+    act: Act
+    task: str
+    run: str
 
 
 @lru_cache(maxsize=1024)

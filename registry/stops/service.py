@@ -1,6 +1,6 @@
 """Stopping and resuming. Both count in the epoch, so they bind every replica's very next call."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -18,7 +18,7 @@ from policies.policy import Policy, lineage
 from registry.findings import unknown
 from registry.live import Registry, advance_epoch
 from registry.snapshot import owns
-from registry.stops.stop import Scope, Stop
+from registry.stops.stop import WORK, Scope, Stop
 
 SQL = Queries(__file__)
 _MOST_FOR_A_NON_ADMIN = 100
@@ -32,6 +32,9 @@ class StopOrder(Struct, kw_only=True, forbid_unknown_fields=True):
     connector: str | None = None
     action: str | None = None
     person: str | None = None
+    task: str | None = None
+    schedule: str | None = None
+    pipeline: str | None = None
 
     def subject(self) -> tuple[Scope, str]:
         choices: dict[Scope, str | None] = {
@@ -41,6 +44,9 @@ class StopOrder(Struct, kw_only=True, forbid_unknown_fields=True):
             "connector": self.connector,
             "action": self.action,
             "person": self.person,
+            "task": self.task,
+            "schedule": self.schedule,
+            "pipeline": self.pipeline,
         }
         given = [(scope, name) for scope, name in choices.items() if name is not None]
         if len(given) != 1:
@@ -54,6 +60,9 @@ class StopList(Struct):
 
 
 class StopService:
+    # From the board, a layer above: raises unless such work exists, and is the caller's to stop.
+    require_work: Callable[[Caller, Scope, str], Awaitable[None]]
+
     def __init__(self, database: Database, log: AuditLog, registry: Registry, names: Names) -> None:
         self._database = database
         self._log = log
@@ -63,7 +72,9 @@ class StopService:
     async def stop(self, caller: Caller, order: StopOrder) -> Stop:
         scope, name = order.subject()
         policy = (await self._registry.fresh()).snapshot.policy
-        if not _is_own(caller, policy, scope, name):
+        if scope in WORK:
+            await self.require_work(caller, scope, name)
+        elif not _is_own(caller, policy, scope, name):
             caller.require(Role.ADMIN, to="stop more than your own name and your own agents")
         if scope == "person":
             name = await self._names.id_of(name)
@@ -117,6 +128,7 @@ class StopService:
             actor=Actor.of(caller),
             agent_id=stop.name if stop.scope == "agent" else None,
             on_behalf_of=stop.name if stop.scope == "person" else None,
+            task_id=stop.name if stop.scope == "task" else None,
             facts={"stop": stop.id, "scope": stop.scope, "name": stop.name},
         )
         await self._log.append(connection, event, {"reason": stop.reason})

@@ -1,7 +1,7 @@
 """A stop, and which calls it covers."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -11,13 +11,16 @@ from policies.patterns import Patterns
 from policies.policy import Policy, lineage
 from policies.request import Mandate, Person
 
-Scope: TypeAlias = Literal["all", "team", "agent", "connector", "action", "person"]
+Scope: TypeAlias = Literal[
+    "all", "team", "agent", "connector", "action", "person", "task", "schedule", "pipeline"
+]
+WORK: tuple[Scope, ...] = ("task", "schedule", "pipeline")
 
 
 class Stop(Struct, frozen=True):
     id: str
     scope: Scope
-    name: str  # Empty for `all`; a pattern for `action`; an id for `person`.
+    name: str  # Empty for `all`; a pattern for `action`; an id for `person` and `task`.
     reason: str
     stopped_by: str
     stopped_at: datetime
@@ -36,14 +39,23 @@ class Stops:
     def covering(
         self, policy: Policy, mandate: Mandate, person: Person, action: str
     ) -> Stop | None:
-        """A team's stop covers its agents and its people, and those of the teams below it."""
+        """A team's stop covers its agents and its people, and those of the teams below it.
+
+        A task's covers its subtasks, and a schedule's or a pipeline's the tasks that it made.
+        """
         if not self.all:
             return None
-        agents = filter(None, map(policy.agents.get, mandate.agents))
-        teams = policy.teams_of(person.groups) + [t for each in agents for t in lineage(each.team)]
-        names = [("all", ""), *(("agent", id) for id in mandate.agents), ("person", person.id)]
-        names += [("connector", action.partition(":")[0]), *(("team", team) for team in teams)]
-        for scope, name in names:
-            if stop := self._by_name[scope].get(name):
-                return stop
-        return next((stop for pattern, stop in self._by_pattern if action in pattern), None)
+        names = [("person", person.id), ("connector", action.partition(":")[0])]
+        names += [("team", team) for team in policy.teams_of(person.groups)]
+        names += [("task", mandate.task_id), *mandate.task_origins]
+        by_action = (stop for pattern, stop in self._by_pattern if action in pattern)
+        return self.on_agents(policy, mandate.agents) or self._first(names) or next(by_action, None)
+
+    def on_agents(self, policy: Policy, agent_ids: Collection[str]) -> Stop | None:
+        """One that covers all that any of them does."""
+        agents = filter(None, map(policy.agents.get, agent_ids))
+        teams = (("team", team) for each in agents for team in lineage(each.team))
+        return self._first([("all", ""), *(("agent", id) for id in agent_ids), *teams])
+
+    def _first(self, names: Iterable[tuple[str, str]]) -> Stop | None:
+        return next(filter(None, (self._by_name[scope].get(name) for scope, name in names)), None)

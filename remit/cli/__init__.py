@@ -27,6 +27,7 @@ from remit.cli import (
     policy_history,
     report,
     retention,
+    runs,
     server,
     stops,
 )
@@ -40,6 +41,7 @@ app = App(
 )
 for module in (
     server,
+    runs,
     doctor,
     calls,
     mcp,

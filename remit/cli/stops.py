@@ -22,6 +22,9 @@ class Subject:
         connector: Every action of a connector.
         action: An action, or a pattern of actions.
         person: Whatever is done in one person's name.
+        task: A task, by its id, and its subtasks.
+        schedule: The tasks that a schedule makes.
+        pipeline: The tasks of a pipeline.
     """
 
     all: bool = False
@@ -30,6 +33,9 @@ class Subject:
     connector: str | None = None
     action: str | None = None
     person: str | None = None
+    task: str | None = None
+    schedule: str | None = None
+    pipeline: str | None = None
 
     def given(self) -> dict[str, Any]:
         return {scope: name for scope, name in asdict(self).items() if name not in (None, False)}
@@ -41,7 +47,7 @@ def register(app: App) -> None:
 
 
 def stop(*, subject: Subject | None = None, reason: str, as_json: AsJson = False) -> None:
-    """Deny calls from now on, on every replica.
+    """Deny calls from now on, on every replica, and end the runs that it covers.
 
     Args:
         reason: Shown to the agents that are denied, and kept in the log.

@@ -8,7 +8,7 @@ from msgspec import Struct
 from gateway.calls.reader import CallReader
 from gateway.connectors.kinds import installed_kinds
 from gateway.connectors.protocol import Kind
-from gateway.notifications import call_topics, platform_topics
+from gateway.notifications import call_topics, platform_topics, run_topics
 from gateway.notifications.bursts import BurstWatch
 from gateway.notifications.channels import Channels
 from gateway.notifications.notice import Sources
@@ -67,7 +67,11 @@ async def build_governance(base: Base) -> Governance:
 def _notifications(base: Base, sources: Sources) -> NotificationService:
     database, log, channels = base.database, base.log, Channels(base.environment)
     outbox = Outbox(
-        database, log, sources, channels, [*call_topics.TOPICS, *platform_topics.TOPICS]
+        database,
+        log,
+        sources,
+        channels,
+        [*call_topics.TOPICS, *platform_topics.TOPICS, *run_topics.TOPICS],
     )
     base.subscribe(outbox.subscriber())
     base.run_jobs(outbox.deliveries())

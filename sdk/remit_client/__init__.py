@@ -29,6 +29,7 @@ from remit_client.errors import (
 from remit_client.local import LocalAgent
 from remit_client.oauth import Issuer
 from remit_client.proofs import TokenFile
+from remit_client.runs import RunTokens
 from remit_client.sign_in import SignIn
 from remit_client.tokens import TokenSource
 
@@ -55,6 +56,7 @@ __all__ = [
     "Rejected",
     "RemitError",
     "ResultErased",
+    "RunTokens",
     "Shadowed",
     "SignIn",
     "Status",

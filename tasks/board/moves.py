@@ -57,6 +57,10 @@ def failed(task: Task, category: Category) -> Task:
     return replace(_backing_off(task, "reported"), category=category)
 
 
+def overdue(task: Task) -> Task:
+    return ended(task, State.FAILED, "deadline", Category.QUOTA_EXCEEDED)
+
+
 def waiting(task: Task) -> Task:
     """For its subtasks."""
     require(task, {State.IN_PROGRESS}, "set to wait")

@@ -2,7 +2,6 @@
 
 from core.background import Duty
 from core.database import Database, transaction
-from core.failures import Category
 from core.sql import Queries
 from tasks.board import moves, rows
 from tasks.board.board import Board
@@ -29,7 +28,7 @@ class Sweeper:
 def _swept(task: Task) -> Task | None:
     """None if a heartbeat, or another replica, came first."""
     if task.is_overdue and task.state in OPEN - {State.IN_REVIEW}:
-        return moves.ended(task, State.FAILED, "deadline", Category.QUOTA_EXCEEDED)
+        return moves.overdue(task)
     if task.heartbeat_at and task.now - task.heartbeat_at >= moves.STALE_AFTER:
         return moves.lapsed(task) if task.state is State.IN_PROGRESS else None
     return None

@@ -151,6 +151,12 @@ class Task(Struct, frozen=True, kw_only=True):
             None if money is None else max(money - spent.money - carved.money, Decimal(0)),
         )
 
+    @property
+    def origins(self) -> tuple[tuple[str, str], ...]:
+        above = (("task", id) for id in self.ancestors)
+        makers = {"schedule": self.origin.schedule, "pipeline": self.origin.pipeline}
+        return *above, *((kind, name) for kind, name in makers.items() if name)
+
     def mandate(self) -> Mandate:
         """What the token of its present claim says. Its authority dates from its creation."""
         assert self.agent_id
@@ -162,6 +168,7 @@ class Task(Struct, frozen=True, kw_only=True):
             run_id=self.id,
             task_id=self.id,
             task_claim=self.claim,
+            task_origins=self.origins,
             issued_at=self.created_at,
             chain=self.chain,
             delegation_id=self.delegation_id,

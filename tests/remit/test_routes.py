@@ -38,6 +38,7 @@ TABLE = {
         GET /signed-out
         GET /static/{digest}/{name}
         POST /v1/logins
+        POST /v1/runs/token
     """,
     "agents": """
         POST /mcp
@@ -94,6 +95,7 @@ TABLE = {
         POST /v1/retention/run role
         GET,POST /v1/stops
         DELETE /v1/stops/{stop_id}
+        GET /v1/tasks/{task_id}/runs
         POST /v1/tokens/agent role
         POST /v1/tokens/person role
         GET /v1/unsettled
@@ -109,6 +111,10 @@ TABLE = {
         POST /v1/policy/replay role
         GET /v1/policy/shadow role
         GET /v1/policy/suggestions role
+        POST /v1/runs role
+        GET /v1/runs/waiting role
+        POST /v1/runs/{run_id}/end role
+        POST /v1/runs/{run_id}/heartbeat role
         POST /v1/sync role
     """,
     "browsers": """

@@ -14,14 +14,10 @@ from gateway.connectors.access import (
     require_fixed_headers,
     require_route,
 )
-from policies.definitions import Action, Connector, Definition, Name
+from policies.definitions import Action, Connector, Definition, Name, VariableName
 
 Pin: TypeAlias = Annotated[
     str, Meta(pattern="^sha256:[0-9a-f]{64}$", description="a pin that import wrote, sha256:...")
-]
-VariableName: TypeAlias = Annotated[
-    str,
-    Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$", description="a name in letters, digits and `_`"),
 ]
 
 _KEYS_OF = {"url": ("auth", "headers", "ca", "client_cert", "proxy"), "command": ("env", "cwd")}

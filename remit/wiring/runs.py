@@ -1,0 +1,50 @@
+"""The server's side of runs. Agents are started elsewhere, by `remit worker`."""
+
+from msgspec import Struct
+
+from remit.wiring.base import Base
+from remit.wiring.governance import Governance
+from remit.wiring.identity import Identity
+from remit.wiring.tasks import Tasks
+from tasks.runs.dispatch import Dispatch
+from tasks.runs.records import Records
+from tasks.runs.service import RunService
+from tasks.runs.stops import StoppableWork
+from tasks.runs.watchdog import Watchdog
+from tasks.runs.workers import Waiters
+
+
+class Runs(Struct, frozen=True):
+    dispatch: Dispatch
+    service: RunService
+    waiters: Waiters
+
+
+def build_runs(base: Base, governance: Governance, identity: Identity, tasks: Tasks) -> Runs:
+    database, registry, board = base.database, governance.registry, tasks.board
+    records, waiters = Records(board), Waiters(base.signals)
+    board.on_change(records.follow)
+    registry.on_change(lambda _: waiters.wake())
+    governance.stops.require_work = StoppableWork(database, registry, tasks.access).require
+    base.repeat(*Watchdog(database, registry, board).duties())
+    dispatch = Dispatch(
+        database=database,
+        registry=registry,
+        signer=identity.signer,
+        board=board,
+        claiming=tasks.claiming,
+        reading=tasks.reading,
+        waiters=waiters,
+    )
+    service = RunService(
+        database=database,
+        log=base.log,
+        registry=registry,
+        directory=governance.directory,
+        board=board,
+        access=tasks.access,
+        claiming=tasks.claiming,
+        records=records,
+        waiters=waiters,
+    )
+    return Runs(dispatch, service, waiters)

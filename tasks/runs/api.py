@@ -1,0 +1,49 @@
+"""The server, as a worker reaches it. The SDK does the retrying and keeps the credential fresh."""
+
+from functools import partial
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from remit_client.async_io import AsyncIo
+from remit_client.exchange import Exchange
+from remit_client.tokens import Tokens, TokenSource
+from remit_client.wire import Request
+from tasks.runs import wire
+
+T = TypeVar("T")
+
+
+class Api:
+    """Raises the SDK's errors: `Unreachable` and `Unavailable` only once patience is spent."""
+
+    def __init__(self, url: str, credential: str | TokenSource, patience: float = 30) -> None:
+        self._io = AsyncIo(url)
+        self._tokens = Tokens(credential, self._io)
+        self._patience = patience
+
+    async def take(self, wanted: wire.Wanted) -> wire.Assignment | None:
+        return (await self._ask("POST", "/v1/runs", wanted, wire.Taken)).run
+
+    async def wait_for_work(self, agents: list[str]) -> bool:
+        query = urlencode({"agent": agents, "wait": wire.LONGEST_WAIT}, doseq=True)
+        return (await self._ask("GET", f"/v1/runs/waiting?{query}", None, wire.Waiting)).ready
+
+    async def beat(self, run_id: str, beat: wire.Heartbeat) -> wire.Halt | None:
+        return (await self._ask("POST", f"/v1/runs/{run_id}/heartbeat", beat, wire.Verdict)).halt
+
+    async def token(self, ticket: str) -> str:
+        return str((await self._ask("POST", "/v1/runs/token", wire.Ticket(ticket), dict))["token"])
+
+    async def end(self, run_id: str, report: wire.Report) -> wire.Run:
+        return await self._ask("POST", f"/v1/runs/{run_id}/end", report, wire.Run)
+
+    async def close(self) -> None:
+        await self._io.close()
+
+    async def _ask(self, method: str, path: str, body: object, answer: type[T]) -> T:
+        request = Request(method, path, None if body is None else msgspec.json.encode(body))
+        exchange = Exchange(self._io, self._tokens, request, self._patience)
+        parsed: T = await exchange.complete(partial(msgspec.convert, type=answer))
+        return parsed

@@ -1,0 +1,54 @@
+from typing import Annotated
+
+from litestar import get, post
+from litestar.params import FromPath, QueryParameter
+
+from core.web import PEOPLE, PEOPLE_AND_JOBS, PUBLIC, Asked, Routes
+from identity.tokens.service import Issued
+from tasks.runs import wire
+from tasks.runs.dispatch import Dispatch
+from tasks.runs.service import RunService
+
+TAGS = ["Runs"]
+
+
+def dispatch_routes(dispatch: Dispatch) -> Routes:
+    @get("/v1/runs/waiting", opt=PEOPLE_AND_JOBS, tags=TAGS)
+    async def wait_for_work(
+        request: Asked,
+        agent: Annotated[list[str] | None, QueryParameter()] = None,
+        wait: Annotated[float, QueryParameter(ge=0, le=wire.LONGEST_WAIT)] = 0,
+    ) -> wire.Waiting:
+        """For a worker. Answers as soon as there may be a task for it, and takes none."""
+        return wire.Waiting(await dispatch.wait(request.user, agent or [], wait))
+
+    @post("/v1/runs", opt=PEOPLE_AND_JOBS, tags=TAGS, status_code=200)
+    async def start_run(request: Asked, data: wire.Wanted) -> wire.Taken:
+        """For a worker. Claims this task, or the one that has been ready for longest."""
+        return wire.Taken(await dispatch.take(request.user, data))
+
+    return [wait_for_work, start_run]
+
+
+def run_routes(runs: RunService) -> Routes:
+    @post("/v1/runs/{run_id:str}/heartbeat", opt=PEOPLE_AND_JOBS, tags=TAGS, status_code=200)
+    async def keep_run(request: Asked, run_id: FromPath[str], data: wire.Heartbeat) -> wire.Verdict:
+        """For a worker. Keeps the claim, and answers as soon as the agent must be halted."""
+        return wire.Verdict(await runs.heartbeat(request.user, run_id, data))
+
+    @post("/v1/runs/{run_id:str}/end", opt=PEOPLE_AND_JOBS, tags=TAGS, status_code=200)
+    async def end_run(request: Asked, run_id: FromPath[str], data: wire.Report) -> wire.Run:
+        """For a worker, once the agent is gone."""
+        return await runs.end(request.user, run_id, data)
+
+    @post("/v1/runs/token", opt=PUBLIC, tags=TAGS, status_code=200)
+    async def renew_run_token(data: wire.Ticket) -> Issued:
+        """A task's token, for the ticket of the run that holds the task."""
+        return await runs.token(data.ticket)
+
+    @get("/v1/tasks/{task_id:str}/runs", opt=PEOPLE, tags=TAGS)
+    async def list_runs(request: Asked, task_id: FromPath[str]) -> wire.RunList:
+        """The last hundred, oldest first."""
+        return wire.RunList(await runs.of_task(request.user, task_id))
+
+    return [keep_run, end_run, renew_run_token, list_runs]

@@ -1,0 +1,9 @@
+"""The kinds of runner. They work on a worker, and never in the server."""
+
+from policies.definitions import Runner
+from tasks.runs.runners import ag_ui, command
+from tasks.runs.runners.protocol import Kind
+
+
+def kind_of(runner: Runner) -> Kind:
+    return command.run if runner.command else ag_ui.run

@@ -1,0 +1,135 @@
+"""An agent at an AG-UI 1.0 endpoint: one POST, answered with server-sent events."""
+
+from typing import Any
+
+import aiohttp
+import msgspec
+from msgspec import Struct
+
+from core.environment import NotSet
+from core.event_stream import EventStream
+from core.failures import Category, category_of
+from core.settings import is_safe_for_secrets
+from tasks.runs.runners.protocol import Brief, not_started, without_outcome
+from tasks.runs.wire import Ending
+
+_LARGEST_EVENT = 16 * 1024 * 1024
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10)  # The task's deadline bounds the rest.
+_TEXT = ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK")
+
+
+class _Event(Struct, rename="camel"):
+    """The few fields that matter here, of any type of event."""
+
+    type: str
+    run_id: str | None = None
+    delta: Any = None
+    message: Any = None
+    code: Any = None
+    outcome: Any = None
+
+
+class _Violation(Exception):
+    pass
+
+
+async def run(brief: Brief) -> Ending:
+    try:
+        url = brief.site.environment.expand(brief.assignment.runner.ag_ui or "")
+    except NotSet as error:
+        return not_started(error.detail)
+    if not (url.startswith("http") and is_safe_for_secrets(url)):
+        return not_started("`ag_ui` must start with https:// (or http://, for localhost alone).")
+    try:
+        return await _post(url, brief)
+    except (_Violation, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as fault:
+        return Ending(Category.SDK_ERROR, f"The endpoint does not speak AG-UI: {fault}.")
+    except TimeoutError:
+        return Ending(Category.NETWORK_TIMEOUT, "The endpoint did not take the connection in time.")
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or type(error).__name__
+        return Ending(Category.SERVER_UNAVAILABLE, f"No whole answer from the endpoint: {cause}.")
+
+
+async def _post(url: str, brief: Brief) -> Ending:
+    headers = {
+        "Authorization": f"Bearer {brief.assignment.proof}",
+        "Content-Type": "application/json",
+        "Accept": "text/event-stream",
+        "Accept-Encoding": "identity",
+    }
+    async with (
+        aiohttp.ClientSession(timeout=_TIMEOUT, auto_decompress=False) as http,
+        http.post(url, data=_input(brief), headers=headers, allow_redirects=False) as response,
+    ):
+        if response.status != 200:
+            advice = " No redirect is followed." if 300 <= response.status < 400 else ""
+            message = f"The endpoint answered {response.status}.{advice}"
+            return Ending(category_of(response.status), message)
+        if response.content_type != "text/event-stream":
+            raise _Violation("its answer is not text/event-stream")
+        return await _follow(response, brief)
+
+
+def _input(brief: Brief) -> bytes:
+    """A `RunAgentInput`. Credentials stay out of `messages` and `context`, which models read."""
+    given = brief.assignment
+    access = {"url": brief.site.url, "token": given.token, "ticket": given.ticket}
+    task = msgspec.json.encode(given.task).decode()
+    body = {
+        "protocolVersion": "1.0",
+        "threadId": given.task_id,
+        "runId": given.id,
+        "state": {},
+        "messages": [{"id": given.id, "role": "user", "content": task}],
+        "tools": [],
+        "context": [],
+        "forwardedProps": {"remit": {**access, "task": given.task}},
+    }
+    return msgspec.json.encode(body)
+
+
+async def _follow(response: aiohttp.ClientResponse, brief: Brief) -> Ending:
+    """Reads to the stream's end: earlier runs may be replayed first, and an error may come late."""
+    stream, decode = EventStream(_require_bounded), msgspec.json.Decoder(_Event).decode
+    ending, has_begun = None, False
+    async for chunk in response.content.iter_any():
+        for event in map(decode, stream.feed(chunk)):  # A keep-alive is no event, nor sign of life.
+            if not (has_begun := has_begun or event.type in ("RUN_STARTED", "RUN_ERROR")):
+                raise _Violation("its first event is not RUN_STARTED")
+            brief.output.write(_text_of(event).encode())
+            ending = _ending(event, brief.assignment.id, ending)
+    return ending or Ending(Category.SERVER_UNAVAILABLE, "The stream ended before the run did.")
+
+
+def _require_bounded(size: int) -> None:
+    if size > _LARGEST_EVENT:
+        raise _Violation(f"an event is over {_LARGEST_EVENT >> 20} MiB")
+
+
+def _text_of(event: _Event) -> str:
+    if event.type in _TEXT:
+        return str(event.delta or "")
+    return "\n" if event.type == "TEXT_MESSAGE_END" else ""
+
+
+def _ending(event: _Event, run_id: str, so_far: Ending | None) -> Ending | None:
+    match event:
+        case _Event(type="RUN_STARTED"):
+            return None
+        case _Event(type="RUN_ERROR"):
+            category = Category(event.code) if event.code in list(Category) else Category.UNKNOWN
+            return Ending(category, f"The agent reported an error: {event.message}")
+        case _Event(type="RUN_FINISHED") if event.run_id == run_id:
+            return _finished(event.outcome)
+    return so_far
+
+
+def _finished(outcome: object) -> Ending:
+    match outcome:
+        case {"type": "interrupt"}:
+            message = "The agent stopped to ask for input, which a run cannot give."
+            return Ending(Category.REQUEST_REJECTED, message)
+        case {"type": "cancelled"}:
+            return Ending(Category.REQUEST_REJECTED, "The endpoint cancelled the run.")
+    return without_outcome("finished its run")

@@ -1,0 +1,93 @@
+"""An agent that is a command. It inherits nothing, and no shell stands between."""
+
+import asyncio
+import os
+import signal
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from core.environment import VARIABLE, NotSet
+from core.failures import Category
+from tasks.runs.runners.folder import RunFolder
+from tasks.runs.runners.protocol import Brief, Site, not_started, without_outcome
+from tasks.runs.runners.tree import Tree
+from tasks.runs.wire import Ending
+
+_SHORTEST_SECRET = 8
+
+
+async def run(brief: Brief) -> Ending:
+    try:
+        with closing(RunFolder(brief.site.user)) as folder:
+            return _ending(await _run_in(folder, brief))
+    except NotSet as error:
+        return not_started(error.detail)
+    except OSError as error:
+        return not_started(f"{error.strerror}, on the worker.")
+
+
+async def _run_in(folder: RunFolder, brief: Brief) -> dict[str, Any]:
+    order = _order(folder, brief)
+    folder.write(folder.task, msgspec.json.encode(brief.assignment.task))
+    folder.write(folder.token, brief.assignment.token.encode())
+    renewing = asyncio.create_task(_renew_token(folder, brief))
+    try:
+        return await Tree(folder.task, brief.output).run(order)
+    finally:
+        renewing.cancel()
+
+
+async def _renew_token(folder: RunFolder, brief: Brief) -> None:
+    while True:
+        folder.write(folder.token, (await brief.next_token()).encode())
+
+
+def _order(folder: RunFolder, brief: Brief) -> dict[str, Any]:
+    runner, expand = brief.assignment.runner, brief.site.environment.expand
+    return {
+        "command": list(map(expand, runner.command)),
+        "cwd": expand(runner.cwd) if runner.cwd else str(folder.home),
+        "env": _environment(folder, brief),
+        "account": _account(brief.site),
+        "folder": str(folder.path),
+        "grace": brief.site.grace,
+    }
+
+
+def _environment(folder: RunFolder, brief: Brief) -> dict[str, str]:
+    declared, expand = brief.assignment.runner.env, brief.site.environment.expand
+    lent = [expand(found[0]) for text in declared.values() for found in VARIABLE.finditer(text)]
+    brief.output.secrets += [value for value in lent if len(value) >= _SHORTEST_SECRET]
+    return {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "HOME": str(folder.home),
+        "LANG": "C.UTF-8",
+        **{name: expand(text) for name, text in declared.items()},
+        "REMIT_URL": brief.site.url,
+        "REMIT_TOKEN_FILE": str(folder.token),
+        "REMIT_TASK": brief.assignment.task_id,
+        "REMIT_TASK_FILE": str(folder.task),
+    }
+
+
+def _account(site: Site) -> dict[str, Any]:
+    if (user := site.user) is None:
+        return {}
+    groups = os.getgrouplist(user.pw_name, user.pw_gid)
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": groups}
+
+
+def _ending(report: dict[str, Any]) -> Ending:
+    if "error" in report:
+        return not_started(f"{report['error']}; check `command` and `cwd`.")
+    status = report.get("status")
+    if status == 0:
+        return without_outcome("exited with status 0")
+    if status is None:
+        return Ending(Category.UNKNOWN, "The agent was ended from outside the worker.")
+    if status < 0:
+        name = signal.strsignal(-status)
+        return Ending(Category.UNKNOWN, f"The agent was ended by signal {-status} ({name}).")
+    return Ending(Category.UNKNOWN, f"The agent exited with status {status}.")

@@ -1,0 +1,45 @@
+"""What a kind of runner is given, and what it gives back."""
+
+import pwd
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from core.environment import Environment
+from core.failures import Category
+from tasks.runs.runners.output import Output
+from tasks.runs.wire import Assignment, Ending
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    """What a worker lends to its runs."""
+
+    url: str  # Remit's.
+    environment: Environment
+    user: pwd.struct_passwd | None = None  # Whom commands run as. Default: the worker's user.
+    grace: float = 5  # Seconds between SIGTERM and SIGKILL.
+
+
+class Brief(Struct, frozen=True, kw_only=True):
+    assignment: Assignment
+    site: Site
+    output: Output
+    next_token: Callable[[], Awaitable[str]]  # Returns when the last one is due for renewal.
+
+
+class Kind(Protocol):
+    async def __call__(self, brief: Brief) -> Ending:
+        """Runs the agent to its end, and says what that end means if the agent gave no outcome.
+
+        Cancelling it ends the agent. However it ends, nothing of the agent is left running.
+        """
+
+
+def not_started(cause: str) -> Ending:
+    return Ending(Category.PROCESS_START_FAILED, f"The agent did not start: {cause}")
+
+
+def without_outcome(how: str) -> Ending:
+    message = f"The agent {how} without completing or failing its task."
+    return Ending(Category.SDK_ERROR, message)

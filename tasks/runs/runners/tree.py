@@ -1,0 +1,79 @@
+"""A command and whatever it starts, as the worker sees them: through their warden."""
+
+import asyncio
+import json
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import PIPE, STDOUT, Popen
+from typing import Any
+
+from tasks.runs.runners.output import Output
+
+_WARDEN = str(Path(__file__).with_name("warden.py"))
+_BETWEEN_READS = 0.002  # A flood of output waits on its pipe, and not the worker on it.
+_LAST_OUTPUT_WITHIN = 1.0
+
+
+class Tree:
+    def __init__(self, stdin: Path, output: Output) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs, stdin.open("rb") as feed:
+            self._warden = Popen(
+                [sys.executable, "-I", _WARDEN, str(theirs.fileno())],
+                stdin=feed,
+                stdout=PIPE,
+                stderr=STDOUT,
+                pass_fds=[theirs.fileno()],
+                env={},
+                cwd="/",
+                start_new_session=True,  # Ctrl-C is for the worker, which drains.
+            )
+        self._output = output
+        self._ending = asyncio.Event()
+
+    async def run(self, order: dict[str, Any]) -> dict[str, Any]:
+        """What the warden reported. Even if cancelled, it returns only once the tree is gone."""
+        watching = asyncio.create_task(self._watch(order))
+        try:
+            return await asyncio.shield(watching)
+        finally:
+            self._ending.set()
+            await asyncio.wait([watching])
+
+    async def _watch(self, order: dict[str, Any]) -> dict[str, Any]:
+        reports, orders = await asyncio.open_unix_connection(sock=self._socket)
+        orders.write(json.dumps(order).encode() + b"\n")
+        copying = asyncio.create_task(self._copy_output())
+        ending = asyncio.create_task(self._end_when_told(orders))
+        facts: dict[str, Any] = {}
+        with suppress(ConnectionError):
+            async for line in reports:
+                facts |= json.loads(line)
+        ending.cancel()
+        orders.close()
+        if await asyncio.to_thread(self._warden.wait) and "pid" in facts:  # It was itself killed.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(facts["pid"], signal.SIGKILL)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(copying, _LAST_OUTPUT_WITHIN)
+        return facts
+
+    async def _end_when_told(self, orders: asyncio.StreamWriter) -> None:
+        await self._ending.wait()
+        orders.write_eof()
+
+    async def _copy_output(self) -> None:
+        reader = asyncio.StreamReader()
+        pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(reader), self._warden.stdout
+        )
+        try:
+            while data := await reader.read(1 << 20):
+                self._output.write(data)
+                await asyncio.sleep(_BETWEEN_READS)
+        finally:
+            pipe.close()

@@ -1,0 +1,155 @@
+"""A run that has started: keeping its claim, its tokens, its end, and showing it."""
+
+from contextlib import aclosing
+from datetime import timedelta
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from audit.log import AuditLog
+from core.caller import Caller
+from core.database import Connection, Database, transaction
+from core.failures import Category
+from core.problems import NotFound, Unauthenticated
+from core.sql import Queries
+from identity.people.directory import Directory
+from identity.tokens.claims import AGENT_TOKEN_LIFE
+from identity.tokens.service import Issued
+from registry.live import Registry
+from tasks.board import moves, rows
+from tasks.board.access import Access, lack_of_standing
+from tasks.board.board import Board, event_of
+from tasks.board.claiming import Claiming
+from tasks.board.task import State, Task
+from tasks.runs import records, workers
+from tasks.runs.records import End, Records, RunRow
+from tasks.runs.wire import Ending, Halt, Heartbeat, Report, Run
+
+SQL = Queries(__file__)
+# Another try would end the same way.
+_LASTING = {Category.AUTH_REQUIRED, Category.QUOTA_EXCEEDED, Category.REQUEST_REJECTED}
+
+
+class _Said(Struct):
+    """The details of `run.reported`."""
+
+    message: str | None = None
+    output: str | None = None
+
+
+class RunService(Struct, frozen=True, kw_only=True):
+    database: Database
+    log: AuditLog
+    registry: Registry
+    directory: Directory
+    board: Board
+    access: Access
+    claiming: Claiming
+    records: Records
+    waiters: workers.Waiters
+
+    async def heartbeat(self, worker: Caller, run_id: str, beat: Heartbeat) -> Halt | None:
+        """Keeps the claim, and then waits for a reason to halt the agent."""
+        run = await self._own(worker, run_id)
+        async with transaction(self.database) as connection:  # The task first, as everywhere.
+            await connection.execute(SQL.keep_claim, run.task_id, run.claim)
+            await connection.execute(SQL.hear, run.id, timedelta(seconds=beat.quiet_for))
+        async with aclosing(self.waiters.turns(records.topic_of(run.id), beat.wait)) as turns:
+            async for _ in turns:
+                if halt := (await self._own(worker, run_id)).halt:
+                    return halt
+                if await self._is_stopped(run):
+                    return "stopped"
+        return None
+
+    async def token(self, ticket: str) -> Issued:
+        run = await records.by_ticket(self.database, ticket)
+        if run is None or run.ended_at:
+            raise Unauthenticated("This ticket's run has ended, or never was. Stop working on it.")
+        mandate = replace(await rows.get(self.database, run.task_id), claim=run.claim).mandate()
+        await self.access.require_standing(mandate)
+        async with transaction(self.database) as connection:
+            return Issued(await self.claiming.token(connection, mandate), AGENT_TOKEN_LIFE)
+
+    async def end(self, worker: Caller, run_id: str, report: Report) -> Run:
+        """Nothing of the agent is running any more. A repeat changes nothing."""
+        run = await self._own(worker, run_id)
+        is_stopped = report.halt == "stopped" or await self._is_stopped(run)
+        async with transaction(self.database) as connection:
+            task = await rows.lock(connection, run.task_id)
+            message = None
+            if task.state is State.IN_PROGRESS and task.claim == run.claim:
+                task, end = await self._judge(connection, run, task, report, is_stopped)
+                message = (
+                    report.ending.message if report.ending and end.halt == "reported" else None
+                )
+                await self.records.close(connection, task, end, worker)
+                await self.board.apply(connection, task, worker, remark=message)
+            event = event_of("run.reported", task, worker, run=run.id)
+            if await connection.fetchval(SQL.report, run.id, event.id):
+                await self.log.append(connection, event, _Said(message, report.output))
+        return await self._shown(await self._own(worker, run_id))
+
+    async def of_task(self, caller: Caller, task_id: str) -> list[Run]:
+        await self.access.seen(caller, task_id)
+        return [await self._shown(run) for run in await records.of_task(self.database, task_id)]
+
+    async def _judge(
+        self, connection: Connection, run: RunRow, task: Task, report: Report, is_stopped: bool
+    ) -> tuple[Task, End]:
+        """What becomes of a task that its agent left with no outcome."""
+        if task.is_overdue:
+            return moves.overdue(task), End("failed", "deadline")
+        if is_stopped:  # Even if the agent ended by itself: denied calls may be why.
+            return moves.released(task), End("stopped", "stopped")
+        if report.ending:
+            return await self._failed(connection, run, task, report.ending), End(
+                "failed", "reported"
+            )
+        if report.halt:
+            return moves.lapsed(task), End("lost", "lost")
+        return moves.released(task), End("interrupted", "cancelled")
+
+    async def _failed(self, connection: Connection, run: RunRow, task: Task, why: Ending) -> Task:
+        """It is tried again only if this run changed nothing, so that nothing is done twice."""
+        is_final = why.category in _LASTING or await connection.fetchval(
+            SQL.has_acted, task.id, run.started_at
+        )
+        retries = 0 if is_final else max(run.retries, task.retries)
+        failed = moves.failed(replace(task, retries=retries), why.category)
+        return replace(failed, retries=task.retries)
+
+    async def _own(self, worker: Caller, run_id: str) -> RunRow:
+        allowed = workers.permitted(worker, (await self.registry.fresh()).snapshot)
+        run = await records.find(self.database, run_id)
+        # The operator's agents are all there are. One that has gone is halted for its standing.
+        is_allowed = run and (worker.kind == "operator" or run.agent_id in allowed)
+        if not (run and is_allowed and run.worker == workers.name_of(worker)):
+            raise NotFound("No run with this id is this worker's.")
+        return run
+
+    async def _is_stopped(self, run: RunRow) -> bool:
+        task = await rows.get(self.database, run.task_id)
+        mandate = replace(task, agent_id=run.agent_id).mandate()
+        person = await self.directory.get(task.person_id)
+        return lack_of_standing(self.registry.cached, mandate, person) is not None
+
+    async def _shown(self, run: RunRow) -> Run:
+        entry = await self.log.find(run.report_id) if run.report_id else None
+        said = (
+            msgspec.json.decode(entry.details, type=_Said) if entry and entry.details else _Said()
+        )
+        return Run(
+            id=run.id,
+            task_id=run.task_id,
+            agent=run.agent_id,
+            worker=run.worker,
+            started_at=run.started_at,
+            ended_at=run.ended_at,
+            outcome=run.outcome,
+            category=run.category,
+            message=said.message,
+            output=said.output,
+            will_retry=run.will_retry,
+        )

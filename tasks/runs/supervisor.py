@@ -1,0 +1,98 @@
+"""One run, on its worker: the agent works for as long as nothing says that it may not."""
+
+import asyncio
+import time
+
+import structlog
+
+import remit_client as sdk
+from core.failures import Category
+from remit_client.tokens import life_left
+from tasks.runs.api import Api
+from tasks.runs.runners import kind_of
+from tasks.runs.runners.output import Output
+from tasks.runs.runners.protocol import Brief, Site
+from tasks.runs.wire import LONGEST_WAIT, Assignment, Ending, Halt, Heartbeat, Report, Run
+
+log = structlog.get_logger()
+OUTAGES = (sdk.Unreachable, sdk.Unavailable, sdk.RateLimited)
+_LONGEST_MESSAGE = 2000
+_TO_EXIT = 10  # Seconds that an agent has left once it has given its outcome.
+_LATEST_RENEWAL = 120  # Seconds.
+_PAUSE = 1.0
+
+
+class Supervisor:
+    def __init__(self, api: Api, site: Site, run: Assignment) -> None:
+        self._api, self._run = api, run
+        self._token = run.token
+        self._output = Output([run.token, run.ticket])
+        self._brief = Brief(
+            assignment=run, site=site, output=self._output, next_token=self._next_token
+        )
+
+    async def supervise(self, leaving: asyncio.Event) -> Run:
+        agent = asyncio.create_task(kind_of(self._run.runner)(self._brief))
+        halt, left = asyncio.create_task(self._halted()), asyncio.create_task(leaving.wait())
+        try:
+            await asyncio.wait([agent, halt, left], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for each in (agent, halt, left):
+                each.cancel()
+            await asyncio.wait([agent, halt, left])
+        report = Report(
+            ending=None if agent.cancelled() else self._ending(agent),
+            halt=None if halt.cancelled() else halt.result(),
+            output=self._output.tail(),
+        )
+        return await self._api.end(self._run.id, report)
+
+    def _ending(self, agent: asyncio.Task[Ending]) -> Ending:
+        if fault := agent.exception():
+            log.error("runner failed", run=self._run.id, exc_info=fault)
+            return Ending(Category.UNKNOWN, "The worker met a fault; its log has the details.")
+        ending = agent.result()
+        return Ending(ending.category, self._output.scrubbed(ending.message)[:_LONGEST_MESSAGE])
+
+    async def _halted(self) -> Halt:
+        """The deadline holds even while the server is out of reach."""
+        try:
+            async with asyncio.timeout(self._run.seconds_left):
+                halt = await self._keep_claim()
+        except TimeoutError:
+            return "deadline"
+        if halt == "reported":
+            await asyncio.sleep(_TO_EXIT)
+        return halt
+
+    async def _keep_claim(self) -> Halt:
+        """Once the claim may have gone to another worker, this agent must not be running."""
+        life = self._run.claim_seconds
+        lapses_at, wait = time.monotonic() + life, min(LONGEST_WAIT, life / 4)
+        wait = min(wait, self._run.runner.silent_after.total_seconds() / 2)
+        while (asked_at := time.monotonic()) < lapses_at:
+            try:
+                async with asyncio.timeout(lapses_at - asked_at):
+                    beat = Heartbeat(self._output.quiet_for, wait)
+                    if halt := await self._api.beat(self._run.id, beat):
+                        return halt
+                lapses_at = asked_at + life
+            except (TimeoutError, *OUTAGES):
+                pass
+            except sdk.RemitError as refusal:
+                log.warning("heartbeat refused", run=self._run.id, error=str(refusal))
+                break
+            await asyncio.sleep(asked_at + _PAUSE - time.monotonic())
+        return "lost"
+
+    async def _next_token(self) -> str:
+        await asyncio.sleep(min(life_left(self._token) / 2, _LATEST_RENEWAL))
+        while True:
+            try:
+                self._token = await self._api.token(self._run.ticket)
+            except sdk.RemitError as error:  # If it is for good, the heartbeat says so.
+                log.warning("token not renewed", run=self._run.id, error=str(error))
+                await asyncio.sleep(_PAUSE)
+            else:
+                self._output.secrets.append(self._token)
+                return self._token

@@ -1,0 +1,66 @@
+"""Notices work that is going nowhere. It only records events, from which alerts follow."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from msgspec import Struct
+
+from core.background import Duty
+from core.caller import SYSTEM
+from core.database import Connection, Database, transaction
+from core.sql import Queries
+from registry.live import Registry
+from tasks.board import rows
+from tasks.board.board import Board
+
+SQL = Queries(__file__)
+SILENT, STUCK, FAILING = "run.silent", "task.stuck", "runs.failing"
+_FAILURES_IN_A_ROW = 3
+_UNTAKEN_FOR = timedelta(minutes=30)  # Well over the longest backoff.
+_UNMOVED_FOR = timedelta(hours=24)
+
+
+class Watchdog(Struct, frozen=True):
+    database: Database
+    registry: Registry
+    board: Board
+
+    def duties(self) -> list[Duty]:
+        return [
+            Duty(SILENT, 10, self._silent_runs),
+            Duty(FAILING, 10, self._repeated_failures),
+            Duty(STUCK, 60, self._stuck_tasks),
+        ]
+
+    async def _silent_runs(self) -> None:
+        async with self._in_turn() as connection:
+            for run_id, task_id, seconds in await connection.fetch(SQL.silent):
+                await self._record(connection, SILENT, task_id, run=run_id, seconds=seconds)
+
+    async def _repeated_failures(self) -> None:
+        agents = self.registry.cached.snapshot.policy.agents
+        if names := [name for name, agent in agents.items() if agent.runner]:
+            async with self._in_turn() as connection:
+                for row in await connection.fetch(SQL.failing, names, _FAILURES_IN_A_ROW):
+                    facts = {"failures": row["failures"], "category": row["category"]}
+                    await self._record(connection, FAILING, row["task_id"], run=row["id"], **facts)
+
+    async def _stuck_tasks(self) -> None:
+        async with self._in_turn() as connection:
+            for row in await connection.fetch(SQL.stuck, _UNTAKEN_FOR, _UNMOVED_FOR):
+                facts = {"since": row["changed_at"], "tasks": row["tasks"]}
+                await self._record(connection, STUCK, row["id"], **facts)
+
+    @asynccontextmanager
+    async def _in_turn(self) -> AsyncIterator[Connection]:
+        """So that of all replicas, one alerts."""
+        async with transaction(self.database) as connection:
+            await connection.execute(SQL.lock)
+            yield connection
+
+    async def _record(
+        self, connection: Connection, type: str, task_id: str, **facts: object
+    ) -> None:
+        task = await rows.get(connection, task_id)
+        await self.board.record(connection, type, task, SYSTEM, **facts)

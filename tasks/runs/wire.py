@@ -1,0 +1,88 @@
+"""What a worker and the server say to each other."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+from core.failures import Category
+from policies.definitions import Name, Runner
+
+LONGEST_WAIT = 20  # Seconds. Under the idle timeout of common proxies.
+
+# Why an agent may not go on. `reported`: it has completed or failed its task.
+Halt: TypeAlias = Literal["reported", "stopped", "cancelled", "deadline", "lost"]
+# `released`: the agent gave the task back, or waits for subtasks. `interrupted`: its worker left.
+Outcome: TypeAlias = Literal[
+    "completed", "failed", "released", "stopped", "cancelled", "interrupted", "lost"
+]
+
+
+class Wanted(Struct, kw_only=True, forbid_unknown_fields=True):
+    agents: Annotated[list[Name], Meta(max_length=1000)] = []  # Default: all that it may run.
+    task: str | None = None
+
+
+class Assignment(Struct, frozen=True, kw_only=True):
+    id: str  # The run's.
+    task_id: str
+    agent: str
+    task: dict[str, Any]
+    runner: Runner
+    token: str  # The agent's first.
+    ticket: str  # Gets more, for as long as this run holds the task.
+    proof: str | None  # Shows an AG-UI endpoint that Remit is calling.
+    seconds_left: float | None  # To the deadline.
+    claim_seconds: float  # How long the claim outlives a heartbeat.
+
+
+class Taken(Struct):
+    run: Assignment | None
+
+
+class Waiting(Struct):
+    ready: bool
+
+
+class Heartbeat(Struct, forbid_unknown_fields=True):
+    quiet_for: Annotated[float, Meta(ge=0, le=1e9)]  # Seconds since the agent last wrote.
+    wait: Annotated[float, Meta(ge=0, le=LONGEST_WAIT)] = 0
+
+
+class Verdict(Struct):
+    halt: Halt | None
+
+
+class Ticket(Struct, forbid_unknown_fields=True):
+    ticket: str
+
+
+class Ending(Struct, frozen=True, forbid_unknown_fields=True):
+    """How an agent ended by itself. It counts only if the agent gave its task no outcome."""
+
+    category: Category
+    message: Annotated[str, Meta(max_length=2000)]
+
+
+class Report(Struct, kw_only=True, forbid_unknown_fields=True):
+    ending: Ending | None = None  # None if the worker ended the agent.
+    halt: Halt | None = None  # Why it did so, unless it had to leave.
+    output: Annotated[str, Meta(max_length=64 * 1024)] = ""
+
+
+class Run(Struct, kw_only=True):
+    id: str
+    task_id: str
+    agent: str
+    worker: str
+    started_at: datetime
+    ended_at: datetime | None = None
+    outcome: Outcome | None = None
+    category: Category | None = None
+    message: str | None = None  # Why it failed, unless the agent said so itself, on the task.
+    output: str | None = None  # None while it runs, and once erased.
+    will_retry: bool = False  # Whether its task went back to the board.
+
+
+class RunList(Struct):
+    runs: list[Run]

@@ -1,0 +1,9 @@
+import pytest
+
+from tests.gateway.notifications.conftest import declare, heard, receivers  # noqa: F401
+from tests.support.runs import Gate
+
+
+@pytest.fixture
+def gate(tmp_path):
+    return Gate(tmp_path)
