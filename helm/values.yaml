@@ -92,6 +92,19 @@ metrics:
   alerts: {enabled: false, labels: {}}
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
 
+worker: # Runs agents on tasks; see docs/runs.md.
+  enabled: false
+  job: worker # Its name under `jobs` in remit.yaml.
+  image: "" # In full: Remit's, with your agents added. Default: Remit's own, enough for AG-UI.
+  agentUser: remit # Whom commands run as. With "", no root is needed, and they can read the worker's token.
+  replicas: 1
+  atOnce: 4
+  drainSeconds: 300
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}
+  extraEnv: [] # Such as REMIT_VAR_NAME, for ${NAME} in a runner.
+
 networkPolicy:
   enabled: false
   agents: [] # Each {namespace, podLabels} may connect to Remit, its proxy and DNS, and nothing else.
