@@ -113,6 +113,11 @@ networkPolicy:
     - {namespace: kube-system, podLabels: {k8s-app: kube-dns}, port: 53}
   clients: [] # If any {namespace, podLabels}, only they, the agents and the proxy reach Remit.
 
+sandbox: # For connectors of `kind: sandbox`: see docs/sandbox.md.
+  enabled: false
+  namespace: remit-sandbox # The chart makes it, and nothing else may run there.
+  mostBoxes: 20 # At a time.
+
 serviceAccount:
   create: true
   name: "" # Default: the release's full name.

@@ -1,6 +1,6 @@
 """What a connector kind implements. Kinds are found by the `remit.connectors` entry point."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from msgspec import Raw, Struct
@@ -14,6 +14,7 @@ from policies.usage import Usage
 
 if TYPE_CHECKING:
     from gateway.connectors.memory.store import MemoryStore
+    from gateway.connectors.sandbox.store import Workspaces
 
 MAX_RESULT_BYTES = 16 * 1024 * 1024
 
@@ -107,6 +108,7 @@ class Host(Struct, frozen=True, kw_only=True):
     # A short-lived JWT of the call's three identities, for the given audience.
     identity_token: Callable[[Dispatch, str], str]
     memory: "MemoryStore | None" = None
+    workspaces: "Workspaces | None" = None
 
 
 class Kind(Struct, frozen=True):
@@ -114,3 +116,5 @@ class Kind(Struct, frozen=True):
 
     definition: type[Connector]
     open: Callable[[str, Any, Host], Upstream]  # Takes the connector's name and definition.
+    # For `remit doctor`: tries the connector to no effect. Says what works, or raises `Problem`.
+    rehearse: Callable[[Any, Environment], Awaitable[str]] | None = None

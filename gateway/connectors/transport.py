@@ -24,6 +24,7 @@ BROKEN_ANSWER = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 # Below Gunicorn's 2 s and the 5 s of Node, Apache and Uvicorn: a write that meets a connection
 # just closed by the server cannot be told from one that ran.
 _KEEP_IDLE_SECONDS = 1.5
+_QUICK_GOODBYE = aiohttp.ClientWSTimeout(ws_close=1)
 _LONGEST_HEADER = 64 * 1024
 _CERTIFICATE_REFUSED = (
     "TLSV13_ALERT_CERTIFICATE_REQUIRED",
@@ -137,6 +138,15 @@ class Transport:
             raise SendError(Category.AUTH_REQUIRED, error.detail, unsent=True) from None
         return await (self._session or self._open()).request(
             method, url, headers=headers, data=body, ssl=tls, proxy=proxy, allow_redirects=False
+        )
+
+    async def websocket(
+        self, url: URL, headers: Mapping[str, str], protocol: str
+    ) -> aiohttp.ClientWebSocketResponse:
+        """Not through the proxy. The caller bounds the time, and closes it."""
+        tls = self._tls.context() if url.scheme == "https" else True
+        return await (self._session or self._open()).ws_connect(
+            url, headers=headers, protocols=[protocol], ssl=tls, timeout=_QUICK_GOODBYE
         )
 
     async def close(self) -> None:

@@ -95,6 +95,17 @@ metrics.alerts needs metrics.serviceMonitor.enabled: the rules select the labels
 {{- end }}
 {{- end }}
 
+{{- define "remit.check.sandbox" }}
+{{- if .Values.sandbox.enabled }}
+{{- if eq .Values.sandbox.namespace .Release.Namespace }}
+sandbox.namespace must not be Remit's own: whoever may start a Job there can read its Secrets.
+{{- end }}
+{{- if eq (include "remit.serviceAccount" .) "default" }}
+sandbox needs a service account of Remit's own: set serviceAccount.create or serviceAccount.name.
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "remit.check.network" }}
 {{- with .Values.networkPolicy }}
 {{- if and .enabled (not .agents) (not .clients) }}

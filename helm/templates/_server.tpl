@@ -15,7 +15,7 @@
 {{- include "remit.secretVariable" (list "REMIT_SCIM_TOKEN" .Values.scimToken) }}
 {{- include "remit.secretVariable" (list "REMIT_METRICS_TOKEN" .Values.metrics.token) }}
 {{- include "remit.secretVariable" (list "REMIT_GIT_WEBHOOK_SECRET" $git.webhookSecret) }}
-{{- if .Values.connectorSecrets }}
+{{- if or .Values.connectorSecrets .Values.sandbox.enabled }}
 - {name: REMIT_SECRETS_DIR, value: /etc/remit/secrets}
 {{- end }}
 {{- if .Values.exportsClaim }}
@@ -69,7 +69,7 @@
 
 {{- define "remit.serverMounts" -}}
 {{ include "remit.commonMounts" . }}
-{{- if .Values.connectorSecrets }}
+{{- if or .Values.connectorSecrets .Values.sandbox.enabled }}
 - {name: connector-secrets, mountPath: /etc/remit/secrets, readOnly: true}
 {{- end }}
 {{- if or .Values.governance.httpsSecret .Values.governance.sshSecret }}
@@ -89,13 +89,17 @@
 {{- define "remit.serverVolumes" -}}
 {{- $git := .Values.governance -}}
 {{ include "remit.commonVolumes" . }}
-{{- with .Values.connectorSecrets }}
+{{- if or .Values.connectorSecrets .Values.sandbox.enabled }}
 - name: connector-secrets
   projected:
     defaultMode: 288 {{- /* 0440 */}}
     sources:
-      {{- range . }}
+      {{- range .Values.connectorSecrets }}
       - secret: {name: {{ quote . }}}
+      {{- end }}
+      {{- if .Values.sandbox.enabled }}
+      - serviceAccountToken: {path: SANDBOX_TOKEN, expirationSeconds: 3600}
+      - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: SANDBOX_CA}]}
       {{- end }}
 {{- end }}
 {{- with or $git.httpsSecret $git.sshSecret }}

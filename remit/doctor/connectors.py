@@ -1,4 +1,4 @@
-"""Whether each upstream can be reached. No request is sent, and no command is started."""
+"""Whether each upstream can be reached. No call is sent, and no `command` is started."""
 
 import asyncio
 import shutil
@@ -12,6 +12,7 @@ from core.environment import Environment, NotSet
 from core.problems import Problem
 from core.settings import is_safe_for_secrets
 from gateway.connectors.access import Proxy
+from gateway.connectors.kinds import installed_kinds
 from gateway.connectors.protocol import SendError
 from gateway.connectors.tls import Tls
 from gateway.connectors.transport import Network, Reached
@@ -23,7 +24,9 @@ _TIMEOUT = 5  # Seconds.
 
 async def examine(check: Check, connector: Connector, environment: Environment) -> None:
     try:
-        if (url := getattr(connector, "url", None)) and url.startswith("${REMIT_URL}"):
+        if rehearse := installed_kinds()[connector.kind].rehearse:
+            check.ok(await rehearse(connector, environment))
+        elif (url := getattr(connector, "url", None)) and url.startswith("${REMIT_URL}"):
             check.skip("Its upstream is Remit itself, which need not be running.")
         elif url:
             await _address(check, cast(Reached, connector), environment)

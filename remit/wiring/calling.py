@@ -30,6 +30,7 @@ from gateway.connectors.identity_token import identity_token
 from gateway.connectors.memory.postgres import PostgresMemory
 from gateway.connectors.memory.service import MemoryService
 from gateway.connectors.protocol import Host
+from gateway.connectors.sandbox.store import Workspaces
 from gateway.path import Gateway
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
@@ -80,6 +81,13 @@ async def _memory(base: Base, governance: Governance) -> MemoryService:
     return MemoryService(base.database, base.log, governance.directory, store)
 
 
+async def _workspaces(base: Base) -> Workspaces:
+    workspaces = Workspaces(base.database, await base.cipher("workspaces"))
+    base.repeat(*workspaces.duties())
+    base.erasers.append(workspaces.erase)
+    return workspaces
+
+
 async def _gateway(
     base: Base, governance: Governance, identity: Identity, keeper: Keeper, memory: MemoryService
 ) -> Gateway:
@@ -91,6 +99,7 @@ async def _gateway(
         environment=base.environment,
         identity_token=partial(identity_token, identity.signer),
         memory=memory.store,
+        workspaces=await _workspaces(base),
     )
     executor = Executor(governance.kinds, host)
     registry.on_change(lambda live: executor.retain(live.snapshot.policy.connectors))

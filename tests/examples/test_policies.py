@@ -9,7 +9,7 @@ from registry.review import admit
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("name", ["browser", "kubernetes"])
+@pytest.mark.parametrize("name", ["browser", "kubernetes", "sandbox"])
 def test_an_example_loads_and_passes_its_own_tests(name):
     snapshot = admit("0" * 40, read_tree(EXAMPLES / name), installed_definitions())
     assert snapshot.policy.connectors[name].actions

@@ -46,6 +46,8 @@ REFUSED = [
     (extra("REMIT_PUBLIC_URL", value="x"), "which the chart sets"),
     (extra("REMIT_SECRET_BILLING", value="hunter2"), "use valueFrom.secretKeyRef"),
     (extra("HTTPS_PROXY", value="http://me:hunter2@example.com"), "use valueFrom.secretKeyRef"),
+    ({"sandbox": {"enabled": True, "namespace": "remit"}}, "must not be Remit's own"),
+    ({"sandbox": {"enabled": True}, "serviceAccount": {"create": False}}, "account of Remit's own"),
     ({"ingress": {"tlsSecret": ""}}, "The Ingress needs TLS"),
     ({"autoscaling": {"minReplicas": 9}}, "must not exceed"),
     ({"resources": {"requests": None}}, "needs resources.requests.cpu"),

@@ -54,7 +54,9 @@ class Server:
         any_port = [] if "--port" in arguments else ["--port", "0"]
         command = [REMIT, "serve", "--repo", deployment.source, *any_port, *arguments]
         with self.log_file.open("wb") as log:
-            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log, cwd="/")
+            self.process = subprocess.Popen(
+                [*deployment.launcher, *command], env=env, stdout=log, stderr=log, cwd="/"
+            )
 
     def wait_until_ready(self):
         def announced():
@@ -135,6 +137,7 @@ class Deployment:
         self.folder, self.home, self.database_url = folder, folder / "home", database_url
         self.repo, self.upstream = Repo(folder / "repo"), Upstream()
         self.source = str(self.repo.folder)
+        self.launcher = []  # A command that replaces itself with the server.
         self.servers, self.numbers, self.mark = [], itertools.count(), None
         self.env = {name: text for name, text in os.environ.items() if "REMIT_" not in name} | {
             "REMIT_HOME": str(self.home),

@@ -1,0 +1,6 @@
+# No rule judges the command: a program can do whatever a shell can. The box is what limits it.
+rules:
+  - id: analyst-works-in-a-box
+    actions: ["sandbox:*"]
+    when: agent_id == "analyst"
+    then: allow

@@ -1,0 +1,91 @@
+"""The command line that makes a box on this machine, or the reason that none can."""
+
+import os
+import platform
+import pwd
+import re
+import shutil
+from pathlib import Path
+
+from core.cluster_account import NOBODY, SPARE_IDS
+from core.settings import remit_home
+from gateway.connectors.sandbox.definition import Limits
+from gateway.connectors.sandbox.run import ENVIRONMENT, SCRATCH, NoBox
+from gateway.connectors.sandbox.syscalls import MACHINES, seccomp_filter
+
+_PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib64", "libexec", "include", "share")
+# Not all of /usr: applications, with their settings, are often put in /usr/src or /usr/local/etc.
+_SHOWN = [Path(top, name) for top in ("/", "/usr", "/usr/local") for name in _PROGRAM_FOLDERS]
+_SHOWN += [Path("/etc", name) for name in ("alternatives", "ld.so.cache", "fonts")]
+_OLDEST_KERNEL = (5, 14)  # Before it, all boxes would share one count of processes.
+_USER_INSIDE = "1000"
+
+
+def syscall_filter() -> bytes:
+    if platform.system() != "Linux" or platform.machine() not in MACHINES:
+        raise NoBox("A box needs Linux on x86-64 or ARM64. Give the connector `kubernetes`.")
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
+        raise NoBox("A box needs Linux 5.14 or later, to limit its processes.")
+    return seccomp_filter(MACHINES[platform.machine()])
+
+
+def launcher(limits: Limits, filter_descriptor: int) -> list[str]:
+    """Each program replaces itself with the next, so bubblewrap is Remit's own child."""
+    _require_state_hidden()
+    return [
+        *(_found("choom", "util-linux"), "-n", "1000", "--"),  # First to go, if memory runs out.
+        *(_found("nice", "coreutils"), "-n", "10"),
+        *(_found("setpriv", "util-linux"), "--inh-caps=-all", *_leaving_root()),
+        _found("bwrap", "bubblewrap"),
+        *("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox"),
+        *("--uid", _USER_INSIDE, "--gid", _USER_INSIDE, "--cap-drop", "ALL"),
+        *("--as-pid-1", "--die-with-parent", "--new-session", "--seccomp", str(filter_descriptor)),
+        *_environment(),
+        *_mounts(limits),
+        "--",
+    ]
+
+
+def _found(program: str, package: str) -> str:
+    if not (path := shutil.which(program)):
+        raise NoBox(f"There is no {program} on Remit's PATH, so nothing runs. Install {package}.")
+    return path
+
+
+def _leaving_root() -> list[str]:
+    """Started by root, bubblewrap keeps root's rights, and no limit on processes holds."""
+    if 0 not in (os.getuid(), os.geteuid()):
+        if Path("/proc/sys").stat().st_uid == os.getuid() != NOBODY:
+            raise NoBox("Remit's user is the machine's root under another id. Give it its own.")
+        return []
+    taken = {user.pw_uid for user in pwd.getpwall()}
+    free = [spare for spare in SPARE_IDS if spare not in taken][1:]  # The first is PostgreSQL's.
+    if not free:
+        raise NoBox("No spare user id is left for a box. Start Remit as an ordinary user.")
+    return [f"--reuid={free[-1]}", f"--regid={free[-1]}", "--clear-groups"]
+
+
+def _environment() -> list[str]:
+    variables = ENVIRONMENT | {"PATH": "/usr/local/bin:/usr/bin:/bin"}
+    return [word for variable in variables.items() for word in ("--setenv", *variable)]
+
+
+def _mounts(limits: Limits) -> list[str]:
+    words = ["--proc", "/proc", "--dev", "/dev"]
+    for path in _SHOWN:
+        if path.is_symlink():
+            words += ["--symlink", str(path.readlink()), str(path)]
+        elif path.exists():
+            words += ["--ro-bind", str(path), str(path)]
+    for folder in SCRATCH:
+        words += ["--size", str(limits.disk), "--tmpfs", folder]
+    # The first two are held in memory, and have no size of their own.
+    return [*words, "--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc"]
+
+
+def _require_state_hidden() -> None:
+    private = {name: os.environ.get(name) for name in ("REMIT_SECRETS_DIR", "REMIT_EXPORTS_DIR")}
+    for setting, folder in (private | {"REMIT_HOME": str(remit_home())}).items():
+        above = {Path(folder).resolve(), *Path(folder).resolve().parents} if folder else set()
+        if shown := above.intersection(_SHOWN):
+            raise NoBox(f"{setting} is inside {min(shown)}, which a box can read. Move it.")

@@ -1,0 +1,1 @@
+"""Boxes as Jobs on a cluster."""
