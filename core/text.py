@@ -7,6 +7,10 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
+# Not `visible`, whose result depends on the version of Unicode that Python knows.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
+# Where a semicolon is the list separator, a spreadsheet starts a new cell after each one.
+FORMULA = re.compile(';(?=[\\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def visible(text: str) -> str:
@@ -17,3 +21,9 @@ def visible(text: str) -> str:
         char if char.isprintable() and not _BLANK.match(char) else ascii(char)[1:-1]
         for char in text
     )
+
+
+def inert_cell(cell: str) -> str:
+    """For a spreadsheet. Exports are verified by rendering them anew, so this never varies."""
+    cell = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], cell)
+    return FORMULA.sub(";'", f";{cell}")[1:]

@@ -12,15 +12,17 @@ from audit.events import Actor, Event
 from core.problems import Problem
 from core.scrub import scrub_text
 from gateway.accounts.keeper import CallersAccount
-from gateway.calls.details import AFTER_APPROVAL, Decided, Moment, Terms
-from gateway.calls.steps import Seen, Stage, Step
+from gateway.calls.details import AFTER_APPROVAL, BY_CLAIM, TEAM, Decided, Moment, Terms
+from gateway.calls.steps import Seen, Stage, Step, Write
 from gateway.connectors.protocol import CallError, Sink
 from policies.arguments import Args
 from policies.decide import decide
-from policies.decision import Decision, Status
+from policies.decision import Decision, Denial, Status
 from policies.defaults import ArgPath, filled_in
+from policies.definitions import Effect
 from policies.request import Mandate, Person, Request
 from registry.live import Live
+from tasks.leases.lease import holder_of
 
 MAX_NESTING = 64
 SEND_WINDOW = 5.0  # Seconds from admission, after which a call is no longer sent.
@@ -81,6 +83,8 @@ class Attempt:
             self.decision.status, self.decision.route = Status.RUNNING, None
         self.account: CallersAccount | None = None
         self.earlier: str | None = None  # The call that answers this one, if it is a repeat.
+        self.fence: int | None = None  # Of the lease that it was admitted under.
+        self._is_refused = False
         self._error: CallError | None = None
         self.shown_args, self.secrets = self._hide_secrets()
         self._fingerprint: bytes | None = None
@@ -109,6 +113,23 @@ class Attempt:
         return self.agent.team if self.agent and self.agent.team in teams else None
 
     @property
+    def team(self) -> str:
+        """Who pays: the first agent's team, so that handing work on does not move its cost."""
+        return self.live.snapshot.policy.agents[self.intent.mandate.agents[0]].team
+
+    @property
+    def write(self) -> Write | None:
+        """Only a call that is about to be sent has any part in leases."""
+        resource = self.decision.target.resource
+        if resource is None or self.earlier or self.decision.status is not Status.RUNNING:
+            return None
+        assert self.declared
+        action, holder = self.declared.action, holder_of(self.intent.mandate)
+        if action.lease:
+            return Write(resource, holder or self.intent.call_id, takes_lease=True)
+        return None if action.effect is Effect.READ else Write(resource, holder, takes_lease=False)
+
+    @property
     def fingerprint(self) -> bytes:
         """The same for the same request from the same agent and person."""
         if self._fingerprint is None:
@@ -116,6 +137,11 @@ class Attempt:
             who = intent.mandate.agent_id, intent.mandate.person_id
             self._fingerprint = self.digest(*who, intent.action, intent.args)
         return self._fingerprint
+
+    def refuse(self, denial: Denial) -> None:
+        """For a claim."""
+        self.decision.deny(denial)
+        self._is_refused = True
 
     def fail(self, error: CallError) -> None:
         """Ends it at admission, unsent, so that nobody is asked to approve what cannot run."""
@@ -132,6 +158,7 @@ class Attempt:
             becomes=_STAGES[self.decision.status] if self.goes_ahead else None,
             due_in=self._due_in(),
             seen=Seen(self.live.epoch, person.id, person.version, run_key, labels),
+            write=self.write,
             did_nothing=True,
         )
 
@@ -158,8 +185,16 @@ class Attempt:
             rule=decision.rule,
             shadow_rules=decision.shadow_rules,
             policy_commit=self.live.snapshot.commit,
-            facts={AFTER_APPROVAL: True} if self.intent.approved else {},
+            facts=self._facts(),
         )
+
+    def _facts(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {AFTER_APPROVAL: True} if self.intent.approved else {}
+        if self._is_refused:
+            facts[BY_CLAIM] = True
+        elif self.decision.status is Status.RUNNING:
+            facts[TEAM] = self.team
+        return facts
 
     def _details(self) -> Decided:
         decision, request = self.decision, self.request
@@ -175,9 +210,9 @@ class Attempt:
             run_labels=request.run_labels,
             new_labels=self.new_labels,
             stop=request.stop,
-            resource=self._without_secrets(decision.target.resource),
+            resource=self.without_secrets(decision.target.resource),
             most_usage=decision.most_usage,
-            reason=self._without_secrets(decision.reason),
+            reason=self.without_secrets(decision.reason),
             terms=self._terms(decision),
             error=self._error if decision.status is Status.FAILED else None,
         )
@@ -194,7 +229,7 @@ class Attempt:
         shown, _ = self.declared.action.input.hide_secrets(self.decision.args)
         return list(filled_in(self.intent.args, shown))
 
-    def _without_secrets(self, text: str | None) -> str | None:
+    def without_secrets(self, text: str | None) -> str | None:
         return scrub_text(text, self.secrets) if text and self.secrets else text
 
     def _terms(self, decision: Decision) -> Terms | None:

@@ -200,6 +200,7 @@ def _dispatch(attempt: Attempt) -> Dispatch:
         person=attempt.request.person,
         secrets=attempt.secrets,
         account=attempt.account,
+        fence=attempt.fence,
         sink=attempt.intent.sink,
         run_labels=attempt.labels_after,
         shared_team=attempt.shared_team,

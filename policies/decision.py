@@ -39,6 +39,8 @@ class Code(StrEnum):
     NO_APPROVERS = "no_approvers"
     DUPLICATE = "duplicate"
     DEFINITION_CHANGED = "definition_changed"
+    BUDGET_EXHAUSTED = "budget_exhausted"
+    LEASE_HELD = "lease_held"
 
 
 class Target(Struct, kw_only=True, omit_defaults=True):

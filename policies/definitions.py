@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from decimal import Decimal
 from enum import StrEnum
 from typing import Annotated, ClassVar, Literal, Self, TypeAlias
 
@@ -14,7 +15,7 @@ from policies.expressions import Amount, Condition, Success, Text
 from policies.patterns import EVERY_ACTION, NAME, NAME_IN_WORDS, Patterns
 from policies.public_keys import PublicKey
 from policies.redirects import RedirectUri
-from policies.usage import NOTHING, Usage, exact_money
+from policies.usage import MOST, NOTHING, Money, TokenCount, Usage, exact_money
 
 Name: TypeAlias = Annotated[str, Meta(pattern=f"^{NAME}$", description=NAME_IN_WORDS)]
 TeamPath: TypeAlias = Annotated[
@@ -42,6 +43,8 @@ VariableName: TypeAlias = Annotated[
 ]
 Entitled: TypeAlias = Literal["*"] | list[str]
 HeldTier: TypeAlias = Literal["external", "critical"]
+
+LONGEST_LEASE = timedelta(hours=24)
 
 
 class Effect(StrEnum):
@@ -86,6 +89,7 @@ class Action(Definition, frozen=True, kw_only=True):
     resource: Text | None = None
     business_key: Text | None = None
     business_key_window: timedelta = timedelta(hours=24)
+    lease: timedelta | None = None  # A call takes the lease on its `resource`, for this long.
     spends: Amount | None = None
     success: Success | None = None
 
@@ -271,5 +275,19 @@ class RuleFile(Definition, frozen=True, kw_only=True):
     rules: list[Rule] = []
 
 
+class Quota(Definition, frozen=True, kw_only=True):
+    """For a calendar month in UTC, shared with the teams below. What is left out is not limited."""
+
+    tool_calls: Annotated[int, Meta(ge=0, le=MOST)] | None = None
+    tokens: TokenCount | None = None
+    money: Money | None = None
+
+    @property
+    def limits(self) -> dict[str, Decimal]:
+        given = {"tool_calls": self.tool_calls, "tokens": self.tokens, "money": self.money}
+        return {name: Decimal(limit) for name, limit in given.items() if limit is not None}
+
+
 class Team(Definition, frozen=True, kw_only=True):
     groups: list[str] = []
+    quota: Quota | None = None

@@ -10,6 +10,7 @@ from policies.definitions import (
     Connector,
     Effect,
     HeldTier,
+    Quota,
     Route,
     Rule,
     RuleFile,
@@ -61,6 +62,7 @@ class Policy:
         self._named_rules = _by_named_action(self.rules)
         self._rules_by_action: dict[str, list[TeamRule]] = {}
         self._teams_by_group = _by_group(teams)
+        self._quotas_over: dict[str, list[tuple[str, Quota]]] = {}
 
     def rules_for(self, action: str) -> list[TeamRule]:
         """The rules that name a declared action, by id, so that their order never matters."""
@@ -75,6 +77,13 @@ class Policy:
     def teams_of(self, groups: Iterable[str]) -> list[str]:
         """The teams of someone in these groups, with every team above them."""
         return sorted({team for group in groups for team in self._teams_by_group.get(group, ())})
+
+    def quotas_over(self, team: str) -> list[tuple[str, Quota]]:
+        """Those of the team and of each team above it."""
+        if (quotas := self._quotas_over.get(team)) is None:
+            declared = ((path, self.teams[path]) for path in lineage(team) if path in self.teams)
+            quotas = self._quotas_over[team] = [(path, t.quota) for path, t in declared if t.quota]
+        return quotas
 
     def route(self, connector: Connector, tier: Effect) -> Route | None:
         held: HeldTier = "critical" if tier is Effect.CRITICAL else "external"

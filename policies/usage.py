@@ -1,5 +1,6 @@
 """What a call uses up: model tokens and money."""
 
+import re
 from decimal import ROUND_UP, Decimal
 from typing import Self
 
@@ -7,6 +8,28 @@ from msgspec import Struct
 
 MOST = 10**15  # Of tokens or of money, in one call or one limit.
 _SMALLEST = Decimal("1e-12")
+_COUNT = re.compile(r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([kKmMbB]?)")
+_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_MONEY = re.compile(r"[0-9]{1,15}(\.[0-9]{1,12})?([eE][-+]?[0-9]{1,2})?")
+
+
+class TokenCount(int):
+    @classmethod
+    def parse(cls, value: int | str) -> Self:
+        found = _COUNT.fullmatch(str(value).strip())
+        count = Decimal(found[1]) * _MULTIPLES[found[2].lower()] if found else None
+        if count is None or count > MOST or count % 1:
+            raise ValueError("write a whole number of tokens, as in 20000, 500k or 2M")
+        return cls(count)
+
+
+class Money(Decimal):
+    @classmethod
+    def parse(cls, value: str) -> Self:
+        """From the digits as they were written, which a float would not keep."""
+        if not _MONEY.fullmatch(value.strip()):
+            raise ValueError("write an amount of zero or more with no currency, as in 50 or 0.25")
+        return cls(value)
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):

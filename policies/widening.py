@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct, structs
 
-from policies.definitions import Connector, RateLimit, Route
+from policies.definitions import Connector, RateLimit, Route, Team
 from policies.explanation import Widening
 from policies.narrowing import implies, schema_narrows
 from policies.patterns import Patterns
@@ -161,7 +161,22 @@ def _faster(old: RateLimit | None, new: RateLimit | None) -> str | None:
     )
 
 
-_ORGANIZATION: dict[str, Judge] = {"roles": _more_holders, "approvals": _never}
+def _looser_teams(old: dict[str, Team], new: dict[str, Team]) -> str | None:
+    if {path: t.groups for path, t in old.items()} != {path: t.groups for path, t in new.items()}:
+        return "changed"
+    for path, team in old.items():
+        limits = quota.limits if (quota := new[path].quota) else {}
+        for measure, limit in team.quota.limits.items() if team.quota else ():
+            if change := _higher(limit, limits.get(measure)):
+                return f"the {measure} quota of {path} {change}"
+    return None
+
+
+_ORGANIZATION: dict[str, Judge] = {
+    "roles": _more_holders,
+    "teams": _looser_teams,
+    "approvals": _never,
+}
 _ROUTE: dict[str, Judge] = {
     "by": _more_approvers,
     "quorum": _lower,
@@ -193,4 +208,5 @@ _ACTION: dict[str, Judge] = {
     "labels": _other_labels,
     "business_key": lambda old, new: None if old is None else _changed(old, new),
     "business_key_window": _lower,
+    "lease": lambda old, new: None if old is None else _changed(old, new),
 }

@@ -6,7 +6,7 @@ from typing import Any
 
 from policies.cases import MadeUpCall
 from policies.check.checker import Checker, Vocabulary
-from policies.definitions import Agent, Connector, Rule, RuleFile
+from policies.definitions import LONGEST_LEASE, Agent, Connector, Rule, RuleFile
 from policies.expressions import Expression
 from policies.patterns import Patterns
 from policies.policy import Policy, lineage
@@ -59,6 +59,10 @@ class Checks:
 
     def _connector(self, name: str, connector: Connector) -> None:
         for key, action in connector.actions.items():
+            if action.lease and (action.resource is None or action.lease > LONGEST_LEASE):
+                document = self._repo.connectors[name]
+                fault = "needs the action's `resource`, and lasts at most 24h"
+                document.report(document.locate("actions", key, "lease"), f"`lease` {fault}")
             for field in action.__struct_fields__:
                 if isinstance(expression := getattr(action, field), Expression):
                     document, path = self._repo.connectors[name], ("actions", key, field)

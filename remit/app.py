@@ -45,6 +45,8 @@ import remit.monitoring.routes
 import review.evidence.routes
 import review.routes
 import tasks.board.routes
+import tasks.budgets.routes
+import tasks.leases.routes
 import tasks.runs.routes
 from console.pages import Pages
 from console.shell import Shell
@@ -95,6 +97,8 @@ def _for_calls(services: Services) -> Routes:
 def _for_tasks(services: Services) -> Routes:
     work, reading = services.tasks, services.tasks.reading
     return [
+        *tasks.budgets.routes.routes(services.limits.usage),
+        *tasks.leases.routes.routes(services.limits.leases),
         *tasks.board.routes.reading_routes(reading),
         *tasks.board.routes.posting_routes(work.posting, reading),
         *tasks.board.routes.claiming_routes(work.claiming, reading),

@@ -11,6 +11,7 @@ from remit.wiring.base import Base, Launch
 from remit.wiring.calling import Calling, build_calling
 from remit.wiring.governance import Governance, build_governance
 from remit.wiring.identity import Identity, build_identity
+from remit.wiring.limits import Limits, build_limits
 from remit.wiring.oauth import OAuth, build_oauth
 from remit.wiring.records import Records, build_records
 from remit.wiring.reviewing import Reviewing, build_reviewing
@@ -26,6 +27,7 @@ class Services(Struct):
     identity: Identity
     oauth: OAuth
     tasks: Tasks
+    limits: Limits
     runs: Runs
     calling: Calling
     records: Records
@@ -64,8 +66,11 @@ async def _build(base: Base) -> Services:
     identity = await build_identity(base, governance)
     oauth = await build_oauth(base, governance, identity)
     tasks = await build_tasks(base, governance, identity, oauth)
+    limits = build_limits(base, governance, tasks)
     runs = build_runs(base, governance, identity, tasks)
     calling = await build_calling(base, governance, identity)
     records = await build_records(base, governance, identity, calling.gateway.ledger)
     reviewing = build_reviewing(base, governance, records.seal)
-    return Services(base, governance, identity, oauth, tasks, runs, calling, records, reviewing)
+    return Services(
+        base, governance, identity, oauth, tasks, limits, runs, calling, records, reviewing
+    )

@@ -55,9 +55,12 @@ def _explanation(call: Recorded) -> Explanation:
     """The verdict and the checks are the record's. The clauses are worked out again."""
     action, code, snapshot = call.request.action, call.event.code, call.tree.snapshot
     policy = call.tree.lenient.policy_for(action) if call.withheld else snapshot.policy
-    again, checks = explain(policy, call.request), list(checks_up_to(code))
-    if code and is_by_claim(code):
-        checks.append(CheckResult(code, "no claim refuses it, such as a business key", "failed"))
+    by_claim = is_by_claim(call.event)
+    again, checks = explain(policy, call.request), list(checks_up_to(None if by_claim else code))
+    if code and by_claim:
+        checks.append(
+            CheckResult(code, "no claim refuses it, such as a budget or a lease", "failed")
+        )
     declared = policy.actions.get(action)
     resource = declared and declared.action.resource
     secret_resource = bool(resource and may_read(resource.source, call.withheld))

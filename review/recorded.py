@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import structs
 
+from audit.events import Event
 from audit.log import Entry
-from gateway.calls.details import Decided
+from gateway.calls.details import BY_CLAIM, Decided
 from policies.arguments import SECRET
 from policies.decide import decide
 from policies.decision import Code, Decision, Status
@@ -33,8 +34,8 @@ def verdict_of(decision: Decision) -> Verdict:
     return Verdict(decision.status, decision.effect, decision.code, decision.rule)
 
 
-def is_by_claim(code: Code | None) -> bool:
-    return code not in _POLICY_CODES
+def is_by_claim(decided: Event) -> bool:
+    return decided.code not in _POLICY_CODES or BY_CLAIM in decided.facts
 
 
 class Recorded:
@@ -78,7 +79,7 @@ class Recorded:
 
     def is_reproduced(self) -> bool:
         again = self.decide(self._own())
-        if is_by_claim(self.event.code):
+        if is_by_claim(self.event):
             return again.status is not Status.DENIED
         # Not the status: once approved, a call that policy holds is recorded as running.
         return structs.replace(verdict_of(again), status=self.verdict.status) == self.verdict

@@ -57,7 +57,8 @@ def _grounds(snapshot: Snapshot, name: str) -> object:
         (declared.action, declared.connector.entitled, declared.connector.approvals),
         [entry for entry in policy.rules_for(name) if not entry.rule.shadow],
         {id: agent for id, agent in policy.agents.items() if name in agent.actions},
-        (policy.teams, policy.approvals, snapshot.organization.group_names),
+        {path: team.groups for path, team in policy.teams.items()},
+        (policy.approvals, snapshot.organization.group_names),
     )
 
 

@@ -19,7 +19,7 @@ async def suggest(history: History, order: SuggestOrder) -> Suggestion:
     live = await history.live(order.period)
     usage, agent = _Usage(live), order.agent
     async for entry in history.calls(order.period):
-        if entry.event.status is not Status.DENIED or is_by_claim(entry.event.code):
+        if entry.event.status is not Status.DENIED or is_by_claim(entry.event):
             usage.note(entry, await history.tree(entry.event.policy_commit))
     return Suggestion(
         live_commit=live.commit,

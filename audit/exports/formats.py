@@ -1,6 +1,5 @@
 """Renderings of sealed rows. The verifier renders anew and compares, so they never vary."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,11 +8,8 @@ import msgspec
 from audit.exports.lines import Leaf
 from audit.exports.manifest import Format
 from audit.exports.ocsf import api_activity
+from core.text import FORMULA, inert_cell
 
-# Not `core.text.visible`, whose result depends on the version of Unicode that Python knows.
-_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
-# Where a semicolon is the list separator, a spreadsheet starts a new cell after each one.
-_FORMULA = re.compile(';(?=[\\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 _COLUMNS = (
     "position,time,type,status,agent_id,agent_version,on_behalf_of,on_behalf_of_email,actor_kind,"
     "actor_id,actor_email,initiator_kind,initiator_id,initiator_email,origin_kind,"
@@ -42,16 +38,11 @@ def _csv_line(leaf: Leaf, names: Mapping[str, str]) -> bytes:
     )
     cells = [value or "" for value in values]
     whole = ";".join(cells)  # One look at the row spares most rows a look at each cell.
-    if not (whole.isascii() and whole.isprintable()) or _FORMULA.search(whole):
-        cells = [_inert(cell) for cell in cells]
+    if not (whole.isascii() and whole.isprintable()) or FORMULA.search(whole):
+        cells = [inert_cell(cell) for cell in cells]
     if '"' in whole:
         cells = [cell.replace('"', '""') for cell in cells]
     return ('"' + '","'.join(cells) + '"\r\n').encode()
-
-
-def _inert(cell: str) -> str:
-    cell = _UNSEEN.sub(lambda found: ascii(found[0])[1:-1], cell)
-    return _FORMULA.sub(";'", f";{cell}")[1:]
 
 
 def _ocsf_line(leaf: Leaf, names: Mapping[str, str]) -> bytes:

@@ -8,7 +8,7 @@ from policies.definitions import Definition
 
 # The parts of a call, and the events whose details hold each.
 EVENT_TYPES = {
-    "arguments": ["call.decided"],
+    "arguments": ["call.decided", "lease.taken", "lease.renewed", "lease.released"],
     "results": ["call.finished", "call.late_outcome"],
     "comments": ["call.voted", "call.rejected", "call.settled"],
 }

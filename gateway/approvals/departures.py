@@ -1,5 +1,5 @@
 """Ends the pending calls and uncounted votes of someone who is deactivated, or leaves a group,
-and the pending calls of a delegation that has ended.
+and the pending calls of a delegation, or of a task's claim, that has ended.
 
 A job does it promptly, but nothing waits for the job: each count of votes and each release asks
 the log first. So neither revives if the person comes back in between.
@@ -25,9 +25,12 @@ from identity.people.directory import Directory
 from identity.people.roster import DEACTIVATED, LEFT_GROUPS
 from policies.decision import Code, Status
 from policies.request import Person
+from tasks.board.board import MOVED_TO
+from tasks.board.task import State
 
 SQL = Queries(__file__)
 _CLOCKS_DIFFER = timedelta(hours=1)  # Only bounds a search: counters decide what came first.
+_CLAIM_ENDS = [type for state, type in MOVED_TO.items() if state is not State.IN_PROGRESS]
 
 
 class Departures:
@@ -46,8 +49,13 @@ class Departures:
         self._directory = directory
 
     def subscriber(self) -> Subscriber:
-        types = [DEACTIVATED, LEFT_GROUPS, ENDED]
-        return Subscriber(name="departures", types=types, run=self._follow, concurrency=4)
+        return Subscriber(
+            name="departures",
+            types=[DEACTIVATED, LEFT_GROUPS, ENDED, *_CLAIM_ENDS],
+            wants=lambda event: event.facts.get("claim") != 0,
+            run=self._follow,
+            concurrency=4,
+        )
 
     async def review(self, call_id: str) -> None:
         """Withdraws the call if what it rests on has ended, or else voids its lapsed votes."""
@@ -79,7 +87,9 @@ class Departures:
         return standing
 
     async def _follow(self, departure: Entry) -> None:
-        for row in await self._database.fetch(SQL.calls_of, departure.event.on_behalf_of):
+        event = departure.event
+        task_id = event.task_id if event.type in _CLAIM_ENDS else None
+        for row in await self._database.fetch(SQL.calls_of, event.on_behalf_of, task_id):
             await self.review(row["call_id"])
 
     async def _departure(self, connection: Connection, first: Moment) -> Event | None:
@@ -89,7 +99,11 @@ class Departures:
         rows = await connection.fetch(SQL.departures, decided.person.id, since, event.delegation_id)
         events = [entry.event for entry in await self._log.entries(rows)]
         version = decided.person.version
-        return next((e for e in events if e.type == ENDED or e.facts["version"] > version), None)
+        found = next((e for e in events if e.type == ENDED or e.facts["version"] > version), None)
+        if found or not event.task_id:
+            return found
+        rows = await connection.fetch(SQL.claim_end, event.task_id, decided.task_claim, _CLAIM_ENDS)
+        return next((entry.event for entry in await self._log.entries(rows)), None)
 
     async def _states_since_vote(
         self, connection: Connection, call: Call, voter_id: str

@@ -1,6 +1,14 @@
 -- name: calls_of
-SELECT call_id FROM approvals WHERE person_id = $1
-UNION SELECT call_id FROM inboxes WHERE barred @> ARRAY[$1::uuid]
+-- Given a task, only its own.
+SELECT call_id FROM approvals a WHERE person_id = $1
+    AND ($2::uuid IS NULL OR $2 = (SELECT task_id FROM reservations WHERE call_id = a.call_id))
+UNION SELECT call_id FROM inboxes WHERE $2 IS NULL AND barred @> ARRAY[$1::uuid]
+
+-- name: claim_end
+SELECT record, NULL AS sealed FROM audit_events
+WHERE task_id = $1 AND type = ANY ($3) AND type NOT IN ('call.decided', 'call.finished')
+    AND (record #>> '{facts,claim}')::integer = $2
+ORDER BY seq LIMIT 1
 
 -- name: lock
 SELECT stage FROM open_calls WHERE id = $1 AND stage IN ('pending', 'approved') FOR UPDATE

@@ -22,6 +22,7 @@ _WITHDRAWALS = {
     "person.left_groups": "The person this call is for left a group",
     "delegation.ended": "The delegation behind this call was revoked, or lapsed,",
 }
+_TASK_LEFT = "The task of this call ended, or was taken from its agent,"
 
 
 class Vote(Struct):
@@ -160,6 +161,6 @@ def _apply(call: Call, event: Event, details: object, base_url: str) -> None:
             cast.void |= cast.person == event.facts["voter"]
     elif event.type == "call.withdrawn":
         call.code, call.rule = event.code, None
-        call.reason = f"{_WITHDRAWALS[event.facts['cause_type']]} while it waited."
+        call.reason = f"{_WITHDRAWALS.get(event.facts['cause_type'], _TASK_LEFT)} while it waited."
     elif event.type == "call.settled" and call.status is Status.SUCCEEDED:
         call.error = None

@@ -16,6 +16,8 @@ from policies.usage import NOTHING, Usage
 
 NULL = Raw(b"null")
 AFTER_APPROVAL = "after_approval"  # The fact that marks each decision of a call but its first.
+BY_CLAIM = "by_claim"  # The fact that marks a denial that policy had no part in.
+TEAM = "team"  # The fact that names who pays for a call that runs.
 
 
 class Terms(Struct, frozen=True, kw_only=True):

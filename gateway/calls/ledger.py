@@ -19,6 +19,7 @@ from policies.decision import Denial
 SQL = Queries(__file__)
 LANES = 4
 _UNCHECKED = (None,) * len(Seen._fields)
+_NO_WRITE = None, None, False
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,20 +29,22 @@ class _Ready(NamedTuple):
     step: Step
     row: Row | None
     claims: dict[str, Fields]
+    write: tuple[bytes | None, str | None, bool]
 
     def size(self) -> int:
         return len(self.row.details or b"") if self.row else 0
 
     def as_call_step(self) -> tuple[object, ...]:
         step, seen = self.step, self.step.seen or _UNCHECKED
-        return step.call_id, step.was, step.becomes, step.due_in, *seen, self.row
+        return step.call_id, step.was, step.becomes, step.due_in, *seen, *self.write, self.row
 
 
 class _Verdict(NamedTuple):
-    """Why a step was not taken."""
+    """Why a step was not taken, or the lease that it was taken under. Most steps get none."""
 
     claim: str | None  # None: it was out of date.
     facts: Fields | None  # None: a neighbour in its batch, which might yet fail, was in its way.
+    is_taken: bool
 
 
 class Ledger:
@@ -66,7 +69,8 @@ class Ledger:
             if not attempt.intent.approved:  # Or it also has what it claimed before it waited.
                 step.claims = wants.keys()
             lane = self._reserving.submit(self._ready(step, wants)) if wants else self._submit(step)
-            if (verdict := await lane) is None:
+            if (verdict := await lane) is None or verdict.is_taken:
+                attempt.fence = verdict.facts["fence"] if verdict and verdict.facts else None
                 return step
             if verdict.claim is None:
                 break
@@ -94,7 +98,8 @@ class Ledger:
 
     def _ready(self, step: Step, claims: dict[str, Fields]) -> _Ready:
         row = self._log.row(*step.moment, step.moment.resource) if step.moment else None
-        return _Ready(step, row, claims)
+        write = (self._log.index(step.write.resource), *step.write[1:]) if step.write else _NO_WRITE
+        return _Ready(step, row, claims, write)
 
     async def _take(self, batch: list[_Ready]) -> list[_Verdict | None]:
         steps = [each.as_call_step() for each in batch]
@@ -104,17 +109,17 @@ class Ledger:
         return await self._run(self._database, SQL.take_and_settle, batch)
 
     async def _reserve_and_take(self, batch: list[_Ready]) -> list[_Verdict | None]:
-        """Any verdict means that the batch was rolled back, so the others go again."""
+        """Any refusal means that the batch was rolled back, so the others go again."""
         verdicts: list[_Verdict | None] = [None] * len(batch)
         give_up = time.monotonic() + QUERY_TIMEOUT  # Each round may wait on other replicas' locks.
         while left := [place for place, verdict in enumerate(verdicts) if verdict is None]:
             if time.monotonic() > give_up:
                 raise TimeoutError
             given = await self._run(self._database, SQL.reserve_and_take, [batch[n] for n in left])
-            if not any(given):
-                break
             for place, verdict in zip(left, given, strict=True):
                 verdicts[place] = verdict
+            if all(verdict is None or verdict.is_taken for verdict in given):
+                break
         return verdicts
 
     async def _run(
@@ -134,17 +139,17 @@ def _asked(of_claims: Iterable[tuple[str, Fields | None]]) -> dict[str, Fields]:
 
 
 def _in_order(
-    verdicts: list[tuple[int, str | None, Fields | None]], batch: list[_Ready]
+    verdicts: list[tuple[int, str | None, Fields | None, bool]], batch: list[_Ready]
 ) -> list[_Verdict | None]:
     ordered: list[_Verdict | None] = [None] * len(batch)
-    for place, claim, facts in verdicts:
-        ordered[place - 1] = _Verdict(claim, facts)
+    for place, claim, facts, is_taken in verdicts:
+        ordered[place - 1] = _Verdict(claim, facts, is_taken)
     return ordered
 
 
 def _apply(refusal: Refusal, attempt: Attempt) -> None:
     if isinstance(refusal, Denial):
-        attempt.decision.deny(refusal)
+        attempt.refuse(refusal)
     elif isinstance(refusal, Earlier):
         attempt.earlier = refusal.call_id
     else:

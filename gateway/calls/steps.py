@@ -11,7 +11,7 @@ from msgspec import Struct
 from audit.events import Actor, Event
 from core.caller import SYSTEM, Caller
 from core.ids import new_id
-from gateway.calls.details import NULL, Details, Finished, Moment
+from gateway.calls.details import NULL, TEAM, Details, Finished, Moment
 from gateway.connectors.outcome import Brought, Outcome
 from policies.decision import Status
 from policies.usage import Usage
@@ -36,8 +36,16 @@ class Seen(NamedTuple):
     run_labels: int | None  # How many, with those that the call adds. None: they play no part.
 
 
+class Write(NamedTuple):
+    """What a call is about to write to, and in whose name, as a lease names its holder."""
+
+    resource: str
+    writer: str | None
+    takes_lease: bool
+
+
 class Step(Struct, kw_only=True):
-    """Taken only if the call is still at `was`, and `seen` is still current."""
+    """Taken only if the call is at `was`, `seen` is current, and no other's lease bars `write`."""
 
     call_id: str
     moment: Moment | None
@@ -45,6 +53,7 @@ class Step(Struct, kw_only=True):
     becomes: Stage | None
     due_in: float | None = None  # Seconds until the sweeper ends the call.
     seen: Seen | None = None
+    write: Write | None = None
     claims: Collection[str] | None = None  # Those that the call holds. None: it may hold any.
     did_nothing: bool = False  # The call certainly had no effect.
     usage: Usage | None = None  # What it really used. Without a report, all that it could have.
@@ -90,6 +99,8 @@ def finishing(decided: Event, outcome: Outcome) -> Step:
     moment = following(decided, "call.finished", outcome.status, finished)
     if outcome.error:
         moment.event.facts["category"] = outcome.error.category
+    if outcome.usage:
+        moment.event.facts[TEAM] = decided.facts[TEAM]
     step = ending(Stage.RUNNING, moment, did_nothing=outcome.did_nothing)
     step.usage, step.brought = outcome.usage, outcome.brought
     return step

@@ -57,10 +57,16 @@ class Dispatch(Struct, kw_only=True):
     # Scrubbed from whatever comes back. A connector adds each credential that it sends.
     secrets: list[str]
     account: PersonalAccount | None = None  # If the connector's `auth` is `per_person`.
+    fence: int | None = None  # If the call holds the lease on its resource.
     trace: dict[str, str] | None = None  # With tracing on: `traceparent`, for the upstream.
     sink: Sink | None = None  # A kind that cannot stream ignores it.
     run_labels: Sequence[str] = ()  # With the action's own. See `Connector.keeps_labels`.
     shared_team: str | None = None  # The agent's team, if the person is in it too.
+
+    def headers(self) -> dict[str, str]:
+        """What an upstream is told of the call, besides its trace."""
+        headers = {"Remit-Call-Id": self.call_id, "Idempotency-Key": self.call_id}
+        return headers if self.fence is None else headers | {"Remit-Fence": str(self.fence)}
 
 
 class Reply(Struct, kw_only=True):

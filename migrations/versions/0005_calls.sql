@@ -4,13 +4,16 @@ CREATE TABLE open_calls (
     id uuid PRIMARY KEY,
     stage text NOT NULL, -- pending, approved, running or unknown
     due_at timestamptz, -- When the sweeper ends it.
-    watched boolean NOT NULL DEFAULT false -- Someone waits to be signalled.
+    watched boolean NOT NULL DEFAULT false, -- Someone waits to be signalled.
+    resource bytea, -- While it runs, a keyed digest of what it writes to.
+    writer text -- As a lease names its holder.
 ) WITH (
     -- Nearly every row lives for a millisecond: vacuum by count, however few stay.
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
     vacuum_truncate = false
 );
 CREATE INDEX ON open_calls (due_at);
+CREATE INDEX ON open_calls (resource) WHERE resource IS NOT NULL;
 
 -- `key` and `request` are keyed digests: neither gives away what the agent sent.
 CREATE TABLE idempotency_keys (

@@ -14,6 +14,9 @@ CREATE TYPE call_step AS (
     person_version bigint,
     run_key text,
     run_labels integer,
+    resource bytea,
+    writer text,
+    takes_lease boolean,
     audit audit_row
 );
 
@@ -23,28 +26,32 @@ CREATE TYPE claim_batch AS (claim text, items json);
 -- Why a claim has no room for a step. With no facts, only an earlier step of its batch is in the way.
 CREATE TYPE refusal AS (place integer, facts jsonb);
 
--- On a step that was not taken. With no claim, it was out of date.
-CREATE TYPE verdict AS (place integer, claim text, facts jsonb);
+-- Most steps are taken, and get none. With no claim, the step was out of date.
+CREATE TYPE verdict AS (place integer, claim text, facts jsonb, is_taken boolean);
 
 CREATE FUNCTION take_steps(steps call_step[]) RETURNS verdict[] LANGUAGE plpgsql
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
+    leased verdict[] := meet_leases(steps);
+    shut_out integer[] := '{}';
     done record;
 BEGIN
+    IF leased <> '{}' THEN shut_out := ARRAY(SELECT place FROM unnest(leased) WHERE NOT is_taken); END IF;
     WITH step AS (
         SELECT * FROM unnest(steps) WITH ORDINALITY s
-        WHERE s.epoch IS NULL OR (
+        WHERE ordinality <> ALL (shut_out) AND (s.epoch IS NULL OR (
             s.epoch = (SELECT epoch FROM registry_state WHERE only_row)
             AND s.person_version = (SELECT version FROM people WHERE id = s.person_id)
             AND (s.run_labels IS NULL OR s.run_labels = coalesce((
                 SELECT cardinality(labels) FROM run_labels r
-                WHERE r.person_id = s.person_id AND r.run_key = s.run_key), 0)))
+                WHERE r.person_id = s.person_id AND r.run_key = s.run_key), 0))))
     ), opened AS (
-        INSERT INTO open_calls (id, stage, due_at)
-        SELECT call_id, becomes, now() + make_interval(secs => due_in) FROM step
+        INSERT INTO open_calls (id, stage, due_at, resource, writer)
+        SELECT call_id, becomes, now() + make_interval(secs => due_in), resource, writer FROM step
         WHERE was IS NULL AND becomes IS NOT NULL
     ), moved AS (
-        UPDATE open_calls SET stage = becomes, due_at = now() + make_interval(secs => due_in)
+        UPDATE open_calls SET stage = becomes, due_at = now() + make_interval(secs => due_in),
+            resource = step.resource, writer = step.writer
         FROM step
         WHERE id = ANY (ARRAY(SELECT call_id FROM step WHERE was IS NOT NULL AND becomes IS NOT NULL))
             AND id = call_id AND stage = was AND becomes IS NOT NULL
@@ -64,10 +71,12 @@ BEGIN
         count(CASE WHEN watched THEN pg_notify('remit', call_id::text)::text END)
     INTO done FROM taken;
 
-    IF cardinality(done.places) = cardinality(steps) THEN RETURN '{}'; END IF;
+    IF cardinality(done.places) = cardinality(steps) THEN RETURN leased; END IF;
     RETURN ARRAY(
-        SELECT (place, NULL, NULL)::verdict FROM generate_subscripts(steps, 1) place
-        WHERE place <> ALL (done.places));
+        SELECT l FROM unnest(leased) l WHERE place = ANY (done.places || shut_out::bigint[])
+        UNION ALL
+        SELECT (place, NULL, NULL, false)::verdict FROM generate_subscripts(steps, 1) place
+        WHERE place <> ALL (done.places || shut_out::bigint[]));
 END $$;
 
 -- All of the batch, or none of it. The claim NAME is `reserve_NAME(NAME_want[])`.
@@ -75,32 +84,39 @@ CREATE FUNCTION reserve_and_take(steps call_step[], claims claim_batch[]) RETURN
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     batch claim_batch;
-    verdicts verdict[] := lock_open_calls(steps);
+    verdicts verdict[] := lock_steps(steps);
 BEGIN
     FOREACH batch IN ARRAY claims LOOP
         EXIT WHEN verdicts <> '{}';
         EXECUTE format(
-            'SELECT ARRAY(SELECT (place, $1, facts)::verdict FROM %I('
+            'SELECT ARRAY(SELECT (place, $1, facts, false)::verdict FROM %I('
                 'ARRAY(SELECT w FROM json_populate_recordset(NULL::%I, $2) w)))',
             'reserve_' || batch.claim, batch.claim || '_want')
         INTO verdicts USING batch.claim, batch.items;
     END LOOP;
     IF verdicts = '{}' THEN verdicts := take_steps(steps); END IF;
-    IF verdicts <> '{}' THEN RAISE SQLSTATE 'RM001'; END IF;
+    IF false = ANY (SELECT is_taken FROM unnest(verdicts)) THEN RAISE SQLSTATE 'RM001'; END IF;
     RETURN verdicts;
 EXCEPTION WHEN SQLSTATE 'RM001' THEN -- Undoes all that was reserved.
-    RETURN verdicts;
+    RETURN ARRAY(SELECT v FROM unnest(verdicts) v WHERE NOT is_taken);
 END $$;
 
--- Calls are locked before claims, here as when they end. A call takes one step in a batch.
-CREATE FUNCTION lock_open_calls(steps call_step[]) RETURNS verdict[] LANGUAGE plpgsql AS $$
+-- Everywhere, resources are locked first, then calls, then claims. A call takes one step in a batch.
+CREATE FUNCTION lock_steps(steps call_step[]) RETURNS verdict[] LANGUAGE plpgsql AS $$
 DECLARE
-    ids uuid[] := ARRAY(SELECT call_id FROM unnest(steps) WHERE was IS NOT NULL);
+    ids uuid[];
+    written bytea[];
+    leased bytea[];
 BEGIN
-    IF ids = '{}' THEN RETURN '{}'; END IF;
+    SELECT array_agg(call_id) FILTER (WHERE was IS NOT NULL),
+        array_agg(resource) FILTER (WHERE resource IS NOT NULL),
+        array_agg(resource) FILTER (WHERE takes_lease)
+    INTO ids, written, leased FROM unnest(steps);
+    IF written IS NOT NULL THEN PERFORM lock_resources(written, leased); END IF;
+    IF ids IS NULL THEN RETURN '{}'; END IF;
     PERFORM FROM open_calls WHERE id = ANY (ids) ORDER BY id FOR UPDATE;
     RETURN ARRAY(
-        SELECT (ordinality, NULL, NULL)::verdict FROM (
+        SELECT (ordinality, NULL, NULL, false)::verdict FROM (
             SELECT *, row_number() OVER (PARTITION BY call_id ORDER BY ordinality) AS turn
             FROM unnest(steps) WITH ORDINALITY WHERE was IS NOT NULL) step
         WHERE turn > 1 OR was IS DISTINCT FROM (SELECT stage FROM open_calls WHERE id = call_id));
@@ -118,7 +134,7 @@ BEGIN
             'SELECT %I(ARRAY(SELECT e FROM json_populate_recordset(NULL::%I, $1) e '
                 'WHERE place <> ALL ($2)))',
             'settle_' || batch.claim, batch.claim || '_ending')
-        USING batch.items, ARRAY(SELECT place FROM unnest(verdicts));
+        USING batch.items, ARRAY(SELECT place FROM unnest(verdicts) WHERE NOT is_taken);
     END LOOP;
     RETURN verdicts;
 END $$;

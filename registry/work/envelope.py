@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, datetime
-from decimal import Decimal
 from typing import Annotated, Self, TypeAlias, TypeVar
 
 from msgspec import Meta
@@ -10,41 +9,19 @@ from msgspec import Meta
 from core.problems import Problem, TooLarge
 from policies.definitions import Definition, Name
 from policies.patterns import Patterns
+from policies.usage import Money, TokenCount
 from registry.documents import Document
 
 T = TypeVar("T")
 
 MAX_BYTES = 256 * 1024
-_MOST_TOKENS = 10**15
 _FAULTS_SHOWN = 10
-_COUNT = re.compile(r"([0-9]{1,16}(?:\.[0-9]{1,9})?) ?([kKmMbB]?)")
-_MULTIPLES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
-_MONEY = re.compile(r"[0-9]{1,15}(\.[0-9]{1,12})?([eE][-+]?[0-9]{1,2})?")
 # JSON writes a character beyond U+FFFF as two escapes, which YAML reads as two broken ones.
 _ESCAPE = re.compile(rb"\\\\|\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 Line: TypeAlias = Annotated[str, Meta(min_length=1, max_length=2000)]
 Lines: TypeAlias = Annotated[list[Line], Meta(max_length=100)]
 Someone: TypeAlias = Annotated[str, Meta(min_length=1, max_length=320)]  # An id or an address.
-
-
-class TokenCount(int):
-    @classmethod
-    def parse(cls, value: int | str) -> Self:
-        found = _COUNT.fullmatch(str(value).strip())
-        count = Decimal(found[1]) * _MULTIPLES[found[2].lower()] if found else None
-        if count is None or count > _MOST_TOKENS or count % 1:
-            raise ValueError("write a whole number of tokens, as in 20000, 500k or 2M")
-        return cls(count)
-
-
-class Money(Decimal):
-    @classmethod
-    def parse(cls, value: str) -> Self:
-        """From the digits as they were written, which a float would not keep."""
-        if not _MONEY.fullmatch(value.strip()):
-            raise ValueError("write an amount of zero or more with no currency, as in 50 or 0.25")
-        return cls(value)
 
 
 class Instant(datetime):

@@ -19,6 +19,7 @@ from remit.cli import (
     doctor,
     exports,
     identity,
+    leases,
     login,
     mcp,
     memory,
@@ -30,6 +31,7 @@ from remit.cli import (
     runs,
     server,
     stops,
+    usage,
 )
 from remit.cli.output import fail
 
@@ -50,6 +52,8 @@ for module in (
     policy,
     policy_history,
     stops,
+    usage,
+    leases,
     commits,
     audit,
     exports,

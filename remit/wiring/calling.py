@@ -19,10 +19,12 @@ from gateway.calls.finisher import Finisher
 from gateway.calls.ledger import Ledger
 from gateway.calls.service import CallService
 from gateway.calls.sweeper import Sweeper
+from gateway.claims.budgets import Budgets
 from gateway.claims.business_keys import BusinessKeys
 from gateway.claims.claim import Claim
 from gateway.claims.idempotency import IdempotencyKeys
 from gateway.claims.labels import RunLabels
+from gateway.claims.leases import Leases
 from gateway.claims.pending import PendingCalls
 from gateway.claims.rate_limits import RateLimits
 from gateway.connectors.executor import Executor
@@ -139,4 +141,6 @@ def _claims(base: Base, keys: IdempotencyKeys, labels: RunLabels) -> list[Claim]
         business,
         PendingCalls(base.vault, throttled),
         labels,
+        Budgets(),
+        Leases(base.vault),
     ]

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import eventually
 from tests.support.deployment import ADMIN, SUPPORT, ok
+from tests.support.races import race
 
 NOTE = {"invoice_id": "inv_1", "text": "Customer called."}
 REFUND = {"invoice_id": "inv_1", "amount": 40}
@@ -20,11 +21,6 @@ def unattended(remit, repo):
     repo.replace("connectors/billing.yaml", "effect: external", "effect: write")
     repo.replace("connectors/billing.yaml", "timeout: 10s", "timeout: 1s")
     remit.publish()
-
-
-def race(servers, count, act):
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(lambda n: act(servers[n % len(servers)], n), range(count)))
 
 
 def test_replicas_racing_on_one_key_make_one_call(remit, replica, upstream):

@@ -43,6 +43,8 @@ TABLE = {
     "agents": """
         POST /mcp
         POST /v1/calls
+        POST /v1/leases/renew
+        POST /v1/leases/take
         POST /v1/tasks/claim
         POST /v1/tasks/{task_id}/heartbeat
         POST /v1/tasks/{task_id}/split
@@ -54,6 +56,8 @@ TABLE = {
         POST /v1/calls/{call_id}/approve
         GET /v1/calls/{call_id}/receipt
         POST /v1/calls/{call_id}/reject
+        GET /v1/leases
+        POST /v1/leases/release
         POST /v1/tasks
         GET /v1/tasks/{task_id}
         POST /v1/tasks/{task_id}/claim
@@ -99,6 +103,7 @@ TABLE = {
         POST /v1/tokens/agent role
         POST /v1/tokens/person role
         GET /v1/unsettled
+        GET /v1/usage
     """,
     "people and jobs": """
         GET /v1/audit/feed

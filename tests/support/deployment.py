@@ -26,6 +26,7 @@ _PASSING_STATE += ["business_keys", "idempotency_keys", "rate_limits", "pending_
 _PASSING_STATE += ["delegations", "spent_assertions"]
 _PASSING_STATE += ["accounts", "quiet_alerts"]
 _PASSING_STATE += ["exports", "export_schedules", "checkpoint_witnesses"]
+_PASSING_STATE += ["reservations", "team_spending", "daily_usage", "leases"]
 _PASSING_STATE += ["holds", "retention_cursors"]
 _PASSING_STATE += ["versions"]
 _PASSING_STATE += ["fact_terms", "facts", "fact_shelves"]

@@ -51,7 +51,7 @@ class HttpUpstream:
         headers = self._headers.copy()
         headers.update(action.headers)
         headers.update(message.headers)
-        headers["Remit-Call-Id"] = headers["Idempotency-Key"] = dispatch.call_id
+        headers.update(dispatch.headers())
         if dispatch.trace:
             headers.update(dispatch.trace)
         body = None

@@ -74,7 +74,7 @@ class Session:
         raise SendError(Category.UNKNOWN, f"The upstream's list of tools is over {limits}.")
 
     async def call(self, tool: Tool, dispatch: Dispatch) -> Reply:
-        headers = {"Remit-Call-Id": dispatch.call_id, "Idempotency-Key": dispatch.call_id}
+        headers = dispatch.headers()
         if not self._is_older:
             headers |= {"Mcp-Name": dispatch.action_name, **tool.argument_headers(dispatch.args)}
         params = {"name": dispatch.action_name, "arguments": dispatch.args}

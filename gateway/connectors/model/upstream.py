@@ -54,8 +54,7 @@ class ModelUpstream:
     async def send(self, dispatch: Dispatch) -> Reply:
         alias = cast(Completion, dispatch.action).alias
         deadline = asyncio.get_running_loop().time() + self._longest_stream
-        headers = {"Remit-Call-Id": dispatch.call_id, "Idempotency-Key": dispatch.call_id}
-        headers |= dispatch.trace or {}
+        headers = dispatch.headers() | (dispatch.trace or {})
         body = self._body(alias, dispatch)
         async with await self._endpoint.send("POST", body, headers, dispatch) as response:
             if dispatch.sink and is_stream(response):

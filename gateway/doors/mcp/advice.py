@@ -12,6 +12,11 @@ _AFTER_DENIAL = {
     Code.UNKNOWN_ACTION: "List the tools again, and use one of those.",
     Code.STOPPED: "Stop this work and tell the user; it can go on once the stop is lifted.",
     Code.DUPLICATE: "The same thing was asked for before. Do not repeat it; tell the user.",
+    Code.BUDGET_EXHAUSTED: (
+        "Do not repeat it, or split it up to get around the limit. Report what is done and what is "
+        "not; only a person can grant more."
+    ),
+    Code.LEASE_HELD: "Seek no way around it. Call again once the holder is done.",
 }
 _PASSING = (Category.RATE_LIMITED, Category.SERVER_UNAVAILABLE, Category.NETWORK_TIMEOUT)
 _AFTER_PROBLEM = {

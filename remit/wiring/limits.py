@@ -1,0 +1,24 @@
+"""The bill, and leases. Their claims are wired with the governed path."""
+
+from msgspec import Struct
+
+from remit.wiring.base import Base
+from remit.wiring.governance import Governance
+from remit.wiring.tasks import Tasks
+from tasks.budgets.counter import CallCounter
+from tasks.budgets.service import UsageService
+from tasks.leases.service import LeaseService
+
+
+class Limits(Struct, frozen=True):
+    usage: UsageService
+    leases: LeaseService
+
+
+def build_limits(base: Base, governance: Governance, tasks: Tasks) -> Limits:
+    database, registry, directory = base.database, governance.registry, governance.directory
+    usage = UsageService(database, registry, directory)
+    leases = LeaseService(database, base.log, base.vault, registry, directory, tasks.access)
+    base.repeat(*CallCounter(database).duties(), *leases.duties())
+    base.erasers += [usage.erase, leases.erase]
+    return Limits(usage, leases)

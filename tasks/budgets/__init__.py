@@ -1,0 +1,1 @@
+"""Who pays for a call, and the bill. The claim that enforces budgets is in `gateway/claims/`."""

@@ -1,0 +1,108 @@
+"""The bill: what was used, by team, agent, person and action, and how the quotas stand."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+
+import asyncpg
+import msgspec
+from msgspec import Struct
+
+from audit.retention.mentions import Addresses
+from core.caller import Caller
+from core.database import Connection, Database
+from core.problems import Problem
+from core.sql import Queries
+from identity.people.directory import Directory
+from policies.policy import Policy
+from policies.usage import plain
+from registry.findings import unknown
+from registry.live import Registry
+from registry.snapshot import owns
+from tasks.budgets.period import Days
+
+SQL = Queries(__file__)
+GROUPINGS = ("team", "agent", "person", "action")
+MOST_LINES = 100_000
+
+
+class Line(Struct, kw_only=True):
+    """What the bill is not split by is null."""
+
+    team: str | None
+    agent: str | None
+    person: str | None  # Their id. Empty for people who have been erased.
+    action: str | None
+    tool_calls: int
+    input_tokens: int
+    output_tokens: int
+    money: Decimal
+
+
+class QuotaUse(Struct, kw_only=True):
+    """One limit, this month. `used` has what running and waiting calls have reserved."""
+
+    team: str
+    measure: str
+    limit: Decimal
+    used: Decimal
+
+
+class Bill(Struct, kw_only=True):
+    first_day: date
+    last_day: date
+    lines: list[Line]
+    total: Line
+    quotas: list[QuotaUse]
+    people: dict[str, str]
+
+
+class UsageService(Struct):
+    database: Database
+    registry: Registry
+    directory: Directory
+
+    async def bill(self, caller: Caller, days: Days, by: Sequence[str], team: str | None) -> Bill:
+        """Admins and auditors see all. Others see their own name's use, and their agents'."""
+        if stray := next((each for each in by if each not in GROUPINGS), None):
+            raise Problem(f"`by`: {unknown('column', stray, GROUPINGS)}")
+        policy = (await self.registry.fresh()).snapshot.policy
+        owned = [name for name, agent in policy.agents.items() if owns(caller, agent)]
+        sight, within = (caller.oversees, caller.id, owned), (team or "").rstrip("/") + "/"
+        rows = await self.database.fetch(SQL.bill, *days, *sight, by, within, MOST_LINES + 2)
+        total, *lines = map(_line, rows)
+        if len(lines) > MOST_LINES:
+            raise Problem(f"This bill has over {MOST_LINES:,} lines; narrow `by`, or give `team`.")
+        return Bill(
+            first_day=days.first,
+            last_day=days.last,
+            lines=lines,
+            total=total,
+            quotas=await self._quotas(caller, policy, owned),
+            people=await self.directory.emails_of({each.person for each in lines if each.person}),
+        )
+
+    async def erase(self, connection: Connection, _: Caller, person_id: str, __: Addresses) -> None:
+        """What they used stays on their teams' bills, under no name."""
+        await connection.execute(SQL.erase, person_id)
+
+    async def _quotas(self, caller: Caller, policy: Policy, owned: list[str]) -> list[QuotaUse]:
+        teams = set(policy.teams_of(caller.groups))
+        teams.update(team for id in owned for team, _ in policy.quotas_over(policy.agents[id].team))
+        spent = {row["team"]: row for row in await self.database.fetch(SQL.this_month)}
+        return [
+            QuotaUse(
+                team=path,
+                measure=measure,
+                limit=plain(limit),
+                used=plain(Decimal(spent[path][measure] if path in spent else 0)),
+            )
+            for path, team in sorted(policy.teams.items())
+            if team.quota and (caller.oversees or path in teams)
+            for measure, limit in team.quota.limits.items()
+        ]
+
+
+def _line(row: asyncpg.Record) -> Line:
+    counts = {name: int(row[name]) for name in ("tool_calls", "input_tokens", "output_tokens")}
+    return msgspec.convert({**row, **counts, "money": plain(row["money"])}, Line)

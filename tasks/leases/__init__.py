@@ -1,0 +1,1 @@
+"""One writer at a time for a resource. The claim that calls go through is in `gateway/claims/`."""

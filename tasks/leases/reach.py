@@ -1,0 +1,32 @@
+"""Which resources an agent may lease: those that it could write to."""
+
+from policies.definitions import Effect
+from policies.expressions import Text
+from policies.listing import Prospects
+from policies.policy import Policy
+from policies.request import Mandate, Person
+
+
+def could_write(policy: Policy, mandate: Mandate, person: Person, resource: str) -> bool:
+    """Or any task could block every other's work. Errs towards yes, as arguments are unknown."""
+    if not all(policy.agents[agent_id].is_live for agent_id in mandate.agents):
+        return False
+    prospects = Prospects(policy, mandate, person)
+    return any(
+        action.resource
+        and (action.lease or action.effect is not Effect.READ)
+        and name in mandate.scopes
+        and resource.startswith(_fixed_start(action.resource))
+        and prospects.could_allow(name)
+        for name, (_, _, action) in policy.actions.items()
+    )
+
+
+def _fixed_start(resource: Text) -> str:
+    """`"branch/" + args.name` gives `branch/`."""
+    from policies.syntax import parse  # Its parser is heavy.
+
+    term = parse(resource.source)
+    while term and term.operator == "+":
+        term = term.operands[0]
+    return term.value if term and term.kind == "literal" and isinstance(term.value, str) else ""

@@ -1,0 +1,154 @@
+"""Taking, renewing, releasing and listing leases."""
+
+from datetime import timedelta
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from audit.events import Actor, Event, agent_event
+from audit.log import AuditLog, Row
+from audit.retention.mentions import Addresses
+from audit.vault import Vault
+from core.background import Duty
+from core.caller import Caller, Role
+from core.database import Connection, Database, transaction
+from core.durations import parse_duration
+from core.problems import Conflict, Forbidden, NotFound, Problem, SlowDown
+from core.sql import Queries
+from identity.people.directory import Directory
+from identity.tokens.claims import AgentCaller
+from policies.definitions import LONGEST_LEASE
+from policies.request import Mandate
+from registry.live import Registry
+from registry.snapshot import owns
+from tasks.board.access import Access, live_task
+from tasks.leases.lease import Lease, holder_of, in_the_way, wanted
+from tasks.leases.reach import could_write
+
+SQL = Queries(__file__)
+MOST_HELD = 1000
+_PAGE = 200
+
+
+class Resource(Struct, kw_only=True, forbid_unknown_fields=True):
+    resource: Annotated[str, Meta(min_length=1, max_length=4096)]
+
+
+class LeaseOrder(Resource, kw_only=True):
+    ttl: Annotated[str, Meta(max_length=100)] = "15m"
+
+
+class LeasePage(Struct):
+    leases: list[Lease]
+    next: str | None
+    people: dict[str, str]
+
+
+class LeaseService(Struct):
+    database: Database
+    log: AuditLog
+    vault: Vault
+    registry: Registry
+    directory: Directory
+    access: Access
+
+    def duties(self) -> list[Duty]:
+        return [Duty("leases", 600, partial(self.database.execute, SQL.forget))]
+
+    async def take(self, caller: Caller, order: LeaseOrder) -> Lease:
+        """Taking a lease that the task already has renews it."""
+        mandate = await self._in_task(caller)
+        policy, person = self.registry.cached.snapshot.policy, self.directory.get(mandate.person_id)
+        if not could_write(policy, mandate, await person, order.resource):
+            raise Forbidden(
+                "No action that this token may call writes to such a resource, so it cannot lease "
+                "it. Spell it as an action's `resource` does."
+            )
+        if await self.database.fetchval(SQL.count, holder_of(mandate)) >= MOST_HELD:
+            raise SlowDown(f"This task already has {MOST_HELD} leases; release some.")
+        return await self._hold(mandate, order, is_renewal=False)
+
+    async def renew(self, caller: Caller, order: LeaseOrder) -> Lease:
+        return await self._hold(await self._in_task(caller), order, is_renewal=True)
+
+    async def release(self, caller: Caller, order: Resource) -> Lease:
+        whose = await self._whose(caller, everyone=Role.ADMIN in caller.roles)
+        async with transaction(self.database) as connection:
+            facts = await connection.fetchval(SQL.release, *whose, self.vault.index(order.resource))
+            if facts is None:
+                raise NotFound("There is no lease on this resource that is yours to release.")
+            lease = Lease.of(order.resource, facts)
+            await self.log.append_all(connection, [self._row(_released(lease, caller), order)])
+        return lease
+
+    async def list(self, caller: Caller, after: str | None) -> LeasePage:
+        try:
+            cursor = bytes.fromhex(after or "")
+        except ValueError:
+            raise Problem("`after` must be the `next` of an earlier page.") from None
+        whose = await self._whose(caller, everyone=caller.oversees)
+        rows = await self.database.fetch(SQL.page, *whose, cursor, _PAGE + 1)
+        leases = [
+            Lease.of(bytes(await self.vault.unseal(sealed, digest.hex())).decode(), facts)
+            for digest, sealed, facts in rows[:_PAGE]
+        ]
+        last = rows[_PAGE - 1]["resource"].hex() if len(rows) > _PAGE else None
+        people = await self.directory.emails_of({lease.on_behalf_of for lease in leases})
+        return LeasePage(leases, last, people)
+
+    async def erase(self, connection: Connection, _: Caller, person_id: str, __: Addresses) -> None:
+        await connection.execute(SQL.erase, person_id)
+
+    async def _hold(self, mandate: Mandate, order: LeaseOrder, is_renewal: bool) -> Lease:
+        holder, ttl = holder_of(mandate), _ttl(order.ttl)
+        assert holder
+        type = "lease.renewed" if is_renewal else "lease.taken"
+        row = self._row(agent_event(type, mandate, seconds=ttl.total_seconds()), order)
+        want = wanted(self.vault, mandate, holder, order.resource, ttl)
+        if (facts := await self.database.fetchval(SQL.take, want, is_renewal, row)) is None:
+            raise Conflict(
+                "This task has no lease on the resource: it has expired or was released. Others "
+                "may have written since; take it anew, and read before you write."
+            )
+        if facts.get("holder") != holder:
+            raise Conflict(in_the_way(facts))
+        return Lease.of(order.resource, facts)
+
+    async def _in_task(self, caller: Caller) -> Mandate:
+        if not (isinstance(caller, AgentCaller) and caller.mandate.task_id):
+            raise Forbidden("A lease belongs to a task; use the token of a task's claim.")
+        await self.access.require_standing(caller.mandate)
+        await live_task(self.database, caller.mandate)
+        return caller.mandate
+
+    async def _whose(self, caller: Caller, everyone: bool) -> tuple[object, ...]:
+        """An agent's are its task's. A person's are those in their name, and their agents'."""
+        if isinstance(caller, AgentCaller):
+            return False, holder_of(await self._in_task(caller)), None, []
+        agents = (await self.registry.fresh()).snapshot.policy.agents
+        return everyone, None, caller.id, [id for id, each in agents.items() if owns(caller, each)]
+
+    def _row(self, event: Event, order: Resource) -> Row:
+        return self.log.row(event, {"resource": order.resource}, order.resource)
+
+
+def _released(lease: Lease, by: Caller) -> Event:
+    return Event(
+        type="lease.released",
+        actor=Actor.of(by),
+        agent_id=lease.agent_id,
+        on_behalf_of=lease.on_behalf_of,
+        task_id=lease.task_id,
+        facts={"fence": lease.fence},
+    )
+
+
+def _ttl(text: str) -> timedelta:
+    try:
+        ttl = parse_duration(text)
+    except ValueError as error:
+        raise Problem(f"`ttl`: {error}.") from None
+    if ttl > LONGEST_LEASE:
+        raise Problem("A lease lasts at most 24h; take a shorter one, and renew it.")
+    return ttl

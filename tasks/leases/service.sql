@@ -1,0 +1,23 @@
+-- name: take
+SELECT take_lease($1, $2, $3)
+
+-- name: count
+SELECT count(*) FROM leases WHERE holder = $1 AND expires_at > now()
+
+-- name: release
+UPDATE live_leases l SET expires_at = now()
+WHERE ($1 OR holder = $2 OR person_id::text = $3 OR agent_id = ANY ($4)) AND resource = $5
+RETURNING lease_facts(l)
+
+-- name: page
+SELECT resource, sealed, lease_facts(l) FROM live_leases l
+WHERE ($1 OR holder = $2 OR person_id::text = $3 OR agent_id = ANY ($4)) AND resource > $5
+ORDER BY resource LIMIT $6
+
+-- name: forget
+DELETE FROM leases WHERE resource = ANY (ARRAY(
+    SELECT resource FROM leases WHERE expires_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED
+))
+
+-- name: erase
+DELETE FROM leases WHERE person_id = $1

@@ -1,0 +1,130 @@
+import csv
+import io
+import json
+
+import pytest
+
+from tests.support import eventually
+from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.races import race
+from tests.support.spending import ends, note, refund, refund_unattended
+from tests.support.tasks import start_task
+
+
+def set_quota(remit, team, quota):
+    remit.deployment.repo.replace("remit.yaml", f"{team}: {{", f"{team}: {{quota: {quota}, ")
+    remit.publish()
+
+
+@pytest.fixture
+def two_teams(remit, repo):
+    """refund-bot is of /operations/support, and ops-bot of /operations."""
+    agent = repo.read("agents/refund-bot.yaml").replace("/operations/support", "/operations")
+    repo.write("agents/ops-bot.yaml", agent)
+    repo.write("policies/ops.yaml", "rules: [{id: ops, when: agent_id == 'ops-bot', then: allow}]")
+    refund_unattended(remit)
+    return remit.agent_token(), remit.agent_token(agent="ops-bot")
+
+
+@pytest.fixture
+def fresh_bill(remit):
+    """Earlier tests' calls may still be on their way to it."""
+    uncounted = "SELECT FROM usage_cursor WHERE position < (SELECT count(*) FROM audit_events)"
+    eventually(lambda: not remit.deployment.sql(uncounted))
+    remit.deployment.sql("DELETE FROM daily_usage")
+
+
+def bill_of(remit, calls, token=None, **query):
+    def counted():
+        bill = ok(remit.get("/v1/usage", token, **query))
+        return bill["total"]["tool_calls"] == calls and bill
+
+    return eventually(counted)
+
+
+@pytest.mark.parametrize("quota", ["{money: 100}", "{tool_calls: 10}"])
+def test_a_quota_binds_the_teams_below_it_exactly(remit, replica, upstream, two_teams, quota):
+    set_quota(remit, "/operations", quota)
+    tokens = [*two_teams, start_task(remit)[1]]
+
+    calls = race([remit, replica], 60, lambda server, n: refund(server, tokens[n % 3]))
+
+    assert ends(calls) == ["budget_exhausted"] * 50 + ["succeeded"] * 10
+    assert len(upstream.received) == 10
+    assert "quota of /operations has" in refund(remit)["reason"]
+
+
+def test_a_quota_counts_the_whole_month_and_no_other_team_or_month(remit, two_teams):
+    support, operations = two_teams
+    refund(remit, support, 30)
+    set_quota(remit, "/operations/support", "{money: 35.5, tokens: 2M}")
+
+    assert "has 5.5 left" in refund(remit, support)["reason"]
+    assert refund(remit, operations)["status"] == "succeeded"
+    assert ok(remit.get("/v1/usage"))["quotas"] == [
+        {"team": "/operations/support", "measure": "tokens", "limit": "2000000", "used": "0"},
+        {"team": "/operations/support", "measure": "money", "limit": "35.5", "used": "30"},
+    ]
+    remit.deployment.sql("UPDATE team_spending SET month = month - interval '1 month'")
+    assert refund(remit, support)["status"] == "succeeded"
+
+
+def test_what_is_freed_goes_back_to_the_month_that_was_charged(remit):
+    set_quota(remit, "/operations", "{money: 10, tool_calls: 5}")
+    waiting = refund(remit)
+    remit.deployment.sql("UPDATE team_spending SET month = month - interval '1 month'")
+    remit.deployment.sql("UPDATE reservations SET day = day - interval '1 month'")
+
+    ok(remit.vote("reject", waiting["id"], SUPPORT))
+
+    rows = remit.deployment.sql("SELECT tool_calls, money FROM team_spending")
+    assert [tuple(row) for row in rows] == [(0, 0), (0, 0)]
+
+
+def test_the_bill_covers_every_call_that_ran(remit, fresh_bill, two_teams):
+    support, operations = two_teams
+    for token in (support, support, operations):
+        refund(remit, token, 0.1)
+    note(remit, support)
+    refund(remit, support, -1)
+
+    bill = bill_of(remit, 4)
+
+    lines = [(e["team"], e["agent"], e["tool_calls"], e["money"]) for e in bill["lines"]]
+    assert lines == [
+        ("/operations", "ops-bot", 1, "0.1"),
+        ("/operations/support", "refund-bot", 3, "0.2"),
+    ]
+    assert (bill["total"]["money"], list(bill["people"].values())) == ("0.3", [SUPPORT])
+    assert len(bill_of(remit, 3, team="/operations/support", by="action")["lines"]) == 2
+    assert bill_of(remit, 0, month="2020-02")["last_day"] == "2020-02-29"
+    bill_of(remit, 4, remit.person_token(AUDITOR), **{"from": "2020-01-01"})
+    bill_of(remit, 4, remit.person_token(SUPPORT))
+    assert bill_of(remit, 0, remit.person_token(LEADS[0]))["lines"] == []
+
+
+@pytest.mark.parametrize(
+    "query",
+    [{"month": "May"}, {"by": "colour"}, {"to": "2027-01-01"}, {"from": "9999-01-01"}],
+)
+def test_a_period_or_column_that_makes_no_sense_is_refused(remit, query):
+    answer = remit.get("/v1/usage", **query)
+
+    assert (answer.status_code, f"`{next(iter(query))}`" in answer.text) == (400, True)
+
+
+def test_the_command_and_erasure(remit, fresh_bill):
+    address = "=cmd@example.com"
+    refund_unattended(remit)
+    remit.add_person(address, "support")
+    refund(remit, remit.agent_token(address), 12.5)
+    bill_of(remit, 1)
+
+    rows = list(csv.reader(io.StringIO(remit.run("usage", "--csv", "--by", "person").stdout[1:])))
+    assert rows[1:] == [[f"'{address}", "1", "0", "0", "12.5"]]
+    erased = remit.run("audit", "erase", address, "--yes")
+    assert erased.returncode == 0, erased
+
+    assert "(erased)" in remit.run("usage").stdout
+    (line,) = json.loads(remit.run("usage", "--json").stdout)["lines"]
+    assert (line["person"], line["money"]) == ("", "12.5")
