@@ -112,6 +112,7 @@ class VersionedPart(Struct, frozen=True, kw_only=True):
     content: object  # All that the version stands for, as JSON values. Leave defaults out.
     path: tuple[str | int, ...]  # The keys that lead to its version, in the connector's file.
     owner: str = ""  # If not the connector's.
+    remedy: str = ""  # What to do about a change, if not simply to give it a new version.
 
 
 class Connector(Definition, frozen=True, kw_only=True):
@@ -132,6 +133,10 @@ class Connector(Definition, frozen=True, kw_only=True):
     concurrency: Count = 100
     approvals: dict[HeldTier, Route] = {}
     actions: Mapping[Name, Action] = {}
+
+    def faults(self) -> Iterable[tuple[tuple[str | int, ...], str]]:
+        """What is wrong between the kind's own keys, each with the keys that lead to its place."""
+        return ()
 
     def versioned_parts(self) -> Iterable[VersionedPart]:
         """A sync, and `policy check --base`, refuse a version that comes to mean something else."""

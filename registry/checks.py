@@ -58,6 +58,9 @@ class Checks:
                 document.report(at, unknown("label", label, self._known.labels))
 
     def _connector(self, name: str, connector: Connector) -> None:
+        document = self._repo.connectors[name]
+        for place, message in connector.faults():
+            document.report(document.locate(*place), message)
         for key, action in connector.actions.items():
             if action.lease and (action.resource is None or action.lease > LONGEST_LEASE):
                 document = self._repo.connectors[name]
@@ -65,7 +68,7 @@ class Checks:
                 document.report(document.locate("actions", key, "lease"), f"`lease` {fault}")
             for field in action.__struct_fields__:
                 if isinstance(expression := getattr(action, field), Expression):
-                    document, path = self._repo.connectors[name], ("actions", key, field)
+                    path = ("actions", key, field)
                     self._expression(document, path, expression, [f"{name}:{key}"])
 
     def _agent(self, document: Document, agent: Agent) -> None:

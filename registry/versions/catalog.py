@@ -56,7 +56,7 @@ class Catalog:
             key = Key(part.kind, f"{name}:{part.name}")
             content = Content(digest_of(to_builtins(part.content)))
             owner = part.owner or connector.owner
-            self._add(key, part.version, owner, content, document, *part.path)
+            self._add(key, part.version, owner, content, document, *part.path, remedy=part.remedy)
 
     def _add_skill(self, name: str, skill: Skill) -> None:
         content, document = Content(digest_of(skill.digests)), self._documents["skills"][name]
@@ -88,6 +88,7 @@ class Catalog:
         content: Content,
         document: Document,
         *path: str | int,
+        remedy: str = "",
     ) -> None:
         """What has no version written is known by the start of its digest."""
         digest, at = content.digest(version) if version else content.own, document.locate(*path)
@@ -100,4 +101,5 @@ class Catalog:
             file=document.file,
             line=at.line,
             column=at.column,
+            remedy=remedy,
         )

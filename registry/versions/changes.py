@@ -48,10 +48,10 @@ class Change:
         known = [before.content, *past] if before and before.version == version.version else past
         if not known or any(content.covers(version.content) for content in known):
             return None
-        kind, name = version.key
+        (kind, name), remedy = version.key, version.remedy or "give it a new version"
         return version.finding(
             f"the {kind} {quoted(name)} differs from what its version {quoted(version.version)} "
-            f"has been ({_summary(known[0], version.content)}); give it a new version"
+            f"has been ({_summary(known[0], version.content)}); {remedy}"
         )
 
     def _misspelt_actions(self) -> Iterator[Finding]:

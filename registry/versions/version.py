@@ -43,6 +43,7 @@ class Version(Struct, frozen=True, kw_only=True):
     file: str
     line: int  # Where `version` is written.
     column: int
+    remedy: str = ""  # See `VersionedPart`.
 
     def finding(self, message: str) -> Finding:
         return Finding(self.file, self.line, self.column, message)

@@ -7,9 +7,9 @@ import asyncpg
 from migrations.upgrade import upgrade
 
 
-def sql(url, statement, *values):
+def sql(url, statement, *values, schema="remit"):
     async def run():
-        connection = await asyncpg.connect(url, server_settings={"search_path": "remit"})
+        connection = await asyncpg.connect(url, server_settings={"search_path": schema})
         try:
             return await connection.fetch(statement, *values)
         finally:

@@ -1,0 +1,6 @@
+roles:
+  admin: [platform]
+  auditor: [compliance]
+
+teams:
+  /commercial: {groups: [sales-emea, sales-americas, finance]}

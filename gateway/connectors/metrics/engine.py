@@ -1,0 +1,43 @@
+"""What the connector needs of a database."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from datetime import datetime
+from typing import Any, Protocol, TypeAlias
+
+from msgspec import Struct
+
+from gateway.connectors.protocol import Category, SendError
+
+Row: TypeAlias = Sequence[Any]
+
+
+class Statement(Struct, frozen=True):
+    sql: str
+    values: tuple[Any, ...] = ()
+
+
+class Session(Protocol):
+    """One unchanging, read-only view of the data. Cancelling a method cancels its query."""
+
+    taken_at: datetime | None
+
+    async def has_unique(self, table: str, columns: list[str]) -> bool:
+        """Whether the database vouches for that, with no scan."""
+
+    async def rows_scanned(self, statements: list[Statement]) -> float:
+        """An estimate of what these would read. None of them is run."""
+
+    async def fetch(self, statement: Statement) -> Sequence[Row]: ...
+
+
+class Engine(Protocol):
+    """Its failures are `SendError`s that hold neither its address nor any of its data."""
+
+    def session(self) -> AbstractAsyncContextManager[Session]: ...
+
+    async def close(self) -> None: ...
+
+
+def refusal(message: str, category: Category = Category.REQUEST_REJECTED) -> SendError:
+    return SendError(category, message, unsent=True)

@@ -1,0 +1,44 @@
+"""From the databases' values to an answer's. A figure is exact, so it is written as text."""
+
+from datetime import date, datetime
+from decimal import Context, Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from gateway.connectors.metrics.engine import refusal
+
+# Python's usual 28 digits would round what a database sums exactly.
+EXACT = Context(prec=120)
+_QUOTIENT_PLACES = Decimal("1e-12")
+
+
+def number(value: Any) -> Decimal | None:
+    if value is None:
+        return None
+    if type(value) not in (int, float, Decimal) or not (exact := Decimal(str(value))).is_finite():
+        raise refusal("The database gave a value that is not a finite number, where one belongs.")
+    return exact
+
+
+def rounded(quotient: Decimal) -> Decimal:
+    return quotient.quantize(_QUOTIENT_PLACES, context=EXACT)
+
+
+def quotient(top: Decimal | None, bottom: Decimal | None) -> Decimal | None:
+    return rounded(EXACT.divide(top or 0, bottom)) if bottom else None
+
+
+def figure(value: Decimal | None) -> str | None:
+    """The same for equal numbers, whichever type or scale they came in."""
+    if value is None:
+        return None
+    return format(value.normalize(EXACT), "f") if value else "0"
+
+
+def label(value: Any, zone: ZoneInfo) -> str | bool | None:
+    """A dimension's value, in a form that a filter takes back."""
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, datetime):
+        return value.astimezone(zone).isoformat()
+    return value.isoformat() if isinstance(value, date) else figure(number(value))

@@ -1,0 +1,109 @@
+"""Reads a question's rows from one snapshot, with the checks that make them trustworthy."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.connectors.metrics.connector import MetricsConnector
+from gateway.connectors.metrics.engine import Row, Session, Statement, refusal
+from gateway.connectors.metrics.models import Source
+from gateway.connectors.metrics.question import Period, Question
+from gateway.connectors.metrics.statements import (
+    Writer,
+    fields_of,
+    relation,
+    repeated_key,
+    sources_of,
+)
+from gateway.connectors.protocol import Category
+
+
+class Reading(Struct, frozen=True):
+    tables: list[Sequence[Row]]  # One for each period, or one if there is none.
+    as_of: dict[str, datetime]  # By model.
+
+
+async def read(
+    session: Session, connector: MetricsConnector, question: Question, limit: int
+) -> Reading:
+    periods: Sequence[Period | None] = question.periods or [None]
+    statements = [Writer(connector, question, period).statement(limit) for period in periods]
+    needed = [sources_of(question, measure) for measure in question.measures]
+    sources = {source.name: source for each in needed for source in each}
+    doubts = await _unproven_keys(session, {s.name: s for each in needed for s in each[1:]})
+    await _require_within_cap(session, connector, [*statements, *doubts.values()])
+    await _require_declared_types(session, question, sources)
+    as_of = await _as_of(session, sources.values())
+    for name, check in doubts.items():
+        if await session.fetch(check):
+            raise refusal(
+                f"The key of the model `{name}` is not unique in the data, so joining it would "
+                "count rows twice. The connector's owner must fix the data or the key."
+            )
+    return Reading([await session.fetch(statement) for statement in statements], as_of)
+
+
+async def _unproven_keys(session: Session, joined: dict[str, Source]) -> dict[str, Statement]:
+    return {
+        name: repeated_key(source)
+        for name, source in joined.items()
+        if source.model.sql or not await session.has_unique(source.relation.sql, source.model.key)
+    }
+
+
+async def _require_within_cap(
+    session: Session, connector: MetricsConnector, statements: list[Statement]
+) -> None:
+    """The estimate is not told: it would say how many rows are hidden from the person."""
+    if await session.rows_scanned(statements) > connector.max_scanned_rows:
+        narrower = ", or a shorter period" if connector.engine == "postgresql" else ""
+        raise refusal(
+            f"This would scan more than {connector.max_scanned_rows:,} rows (`max_scanned_rows`), "
+            f"so it was not run. Ask for fewer metrics or dimensions{narrower}.",
+            Category.QUOTA_EXCEEDED,
+        )
+
+
+async def _require_declared_types(
+    session: Session, question: Question, sources: dict[str, Source]
+) -> None:
+    """Either engine would quietly take a date for a timestamp, and put it on another day."""
+    used = (field for each in question.measures for field in fields_of(question, each))
+    fields = list(dict.fromkeys(field for field in used if field.type in ("date", "timestamp")))
+    if not fields:
+        return
+    nothing = (f"(SELECT {f.sql} FROM {relation(sources[f.model])} LIMIT 0)" for f in fields)
+    types = await _select(session, (f"CAST(pg_typeof({sql}) AS TEXT)" for sql in nothing))
+    for field, found in zip(fields, types, strict=True):
+        if not found.startswith(field.type):
+            raise refusal(
+                f"The model `{field.model}` declares {field.sql} a {field.type}, but in the "
+                f"database it is {found}. The connector's owner must correct or cast it."
+            )
+
+
+async def _as_of(session: Session, sources: Iterable[Source]) -> dict[str, datetime]:
+    asked = {source.name: source.loaded_at for source in sources}
+    queries = list(dict.fromkeys(filter(None, asked.values())))
+    loaded = dict(zip(queries, await _select(session, queries), strict=True)) if queries else {}
+    return {
+        name: _instant(name, loaded[query] if query else session.taken_at)
+        for name, query in asked.items()
+    }
+
+
+def _instant(model: str, value: Any) -> datetime:
+    if isinstance(value, datetime):
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    if isinstance(value, date):
+        return datetime.combine(value, time(), UTC)
+    raise refusal(
+        f"The database does not tell when the model `{model}` was loaded, and there is no answer "
+        "without lineage. Its `loaded_at` must give a time."
+    )
+
+
+async def _select(session: Session, columns: Iterable[str]) -> Row:
+    return (await session.fetch(Statement(f"SELECT {', '.join(columns)}")))[0]

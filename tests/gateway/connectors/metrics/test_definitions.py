@@ -1,0 +1,125 @@
+import subprocess
+import sys
+
+import pytest
+
+from gateway.connectors.metrics import KIND
+from registry.findings import Refused
+from registry.loader import load
+from registry.versions.changes import Change
+from tests.gateway.connectors.metrics.support import (
+    BATCH,
+    OF_ORDERS,
+    define,
+    files_of,
+    metric,
+    shop,
+)
+
+REVENUE = "metrics__revenue__versions__1"
+AS_SQL = {"models__items__table": ...}
+FILTER = {"sql": "region", "groups": {"emea": ["EMEA"]}}
+WRITING = "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone"
+
+
+@pytest.mark.parametrize(
+    ("changes", "line", "complaint"),
+    [
+        (AS_SQL | {"models__items__sql": WRITING}, "DELETE", "neither writes"),
+        (AS_SQL | {"models__items__sql": "SELECT * INTO x FROM items"}, "INTO", "neither writes"),
+        (AS_SQL | {"models__items__sql": "SELECT 1; DROP TABLE items"}, "DROP", "exactly one"),
+        (AS_SQL | {"models__items__sql": "SELECT 1 AS quantity"}, "SELECT 1", "no lineage"),
+        ({"models__items__table": "items; DROP TABLE items"}, "DROP", "SQL"),
+        ({"models__items__table": "unnest(x)"}, "unnest", "table's name"),
+        ({"models__items__loaded_at": ...}, "batch", "needs `loaded_at`"),
+        ({"models__items__joins": {"order": ["order_id"]}}, '"order"', "mean `orders`"),
+        ({"models__items__joins": {"orders": ["a", "b"]}}, '"orders"', "each of the key's"),
+        ({"models__orders__key": ...}, '"orders"', "needs a `key`"),
+        ({"models__items__joins__customers": ["id"]}, '"customers"', "in two ways"),
+        ({"models__customers__joins": {"orders": ["id"]}}, '": [', "in two ways"),
+        ({"models__items__dimensions__region": {"sql": "a"}}, '"region"', "rename one"),
+        ({"models__items__dimensions__opened": {"sql": "a"}}, '"opened"', "is text in `items`"),
+        ({"models__items__dimensions__product__sql": "a +"}, "a +", "does not parse"),
+        ({f"{REVENUE}__sum": "sum(amount)"}, "sum(amount)", "an aggregate"),
+        ({f"{REVENUE}__sum": "items.quantity"}, "items.q", "unknown model `items`"),
+        ({f"{REVENUE}__sum": "customers.id"}, "customers.id", "once for each row"),
+        ({f"{REVENUE}__where": "amount > $1"}, "$1", "parameters"),
+        ({f"{REVENUE}__where": "true) OR (true"}, "OR", "does not parse"),
+        ({f"{REVENUE}__where": "id IN (SELECT id FROM x)"}, "SELECT", "a subquery"),
+        ({f"{REVENUE}__time": "channel"}, "channel", "date or timestamp"),
+        ({f"{REVENUE}__model": "order"}, '"order"', "mean `orders`"),
+        ({f"{REVENUE}__count": "*"}, '"1"', "exactly one of"),
+        ({REVENUE: {"retired": "Gone."}}, "revenue@1", "retire this version too"),
+        ({"metrics__units__versions__2": {"model": "items", "count": "*"}}, '"2"', "`changed`"),
+        ({"metrics__units__versions": {"2": {"retired": "Gone."}}}, "versions", "1 is missing"),
+        ({"metrics__x": metric(ratio={"of": "units@2", "to": "units@1"})}, "units@2", "unknown"),
+        ({"metrics__x": metric(ratio={"of": "web_share@1", "to": "units@1"})}, "@1", "quotient"),
+        ({"metrics__region": metric(model="items", count="*")}, '"region"', "also a dimension"),
+        ({"time_zone": "Paris"}, "Paris", "region's name"),
+        (
+            {
+                "models__customers__row_filter": FILTER,
+                "models__orders_2": {"sql": "SELECT * FROM orders"} | BATCH,
+                "metrics__x": metric(model="orders_2", count="*"),
+            },
+            "orders_2",
+            "give this model a `row_filter`",
+        ),
+    ],
+)
+def test_a_fault_is_found_at_its_line(changes, line, complaint):
+    file = shop(**changes)
+
+    with pytest.raises(Refused) as refused:
+        define(file)
+
+    first = refused.value.findings[0]
+    assert complaint in first.message
+    assert line in files_of(file)[first.file].decode().split("\n")[first.line - 1]
+
+
+def objections(**changes):
+    kinds = {"metrics": KIND.definition}
+    vip = {"metrics__vip_units": metric(model="items", sum="quantity", where="customers.vip")}
+    change = Change(*(load("0", files_of(f), kinds) for f in (shop(**vip), shop(**vip, **changes))))
+    return {finding.message.split("`")[1][5:] for finding in change.findings(change.binding, {})}
+
+
+@pytest.mark.parametrize(
+    ("changes", "names"),
+    [
+        ({f"{REVENUE}__where": "amount > 0"}, {"revenue@1"}),
+        ({"models__items__table": "items_2"}, {"units@1", "vip_units@1"}),
+        ({"models__tickets__dimensions__opened__sql": "b"}, {"ticket_count@1", "tickets.opened"}),
+        ({"models__items__dimensions__product__sql": "upper(product)"}, {"items.product"}),
+        ({"models__tickets__joins": {"customers": ["id"]}}, {"tickets.region", "tickets.vip"}),
+        ({"metrics__web_share__versions__1__ratio__of": "units@1"}, {"web_share@1"}),
+        (
+            {"models__customers__table": "clients"},
+            {"vip_units@1"}
+            | {f"{m}.{d}" for m in ("orders", "items", "tickets") for d in ("region", "vip")},
+        ),
+        ({"metrics__revenue__versions__2": {"count": "*", "changed": "All."} | OF_ORDERS}, set()),
+        ({"metrics__revenue__description": "Clearer."}, set()),
+        ({"metrics__buyers__versions__1": {"retired": "Unused."}}, set()),
+        ({"models__customers__row_filter": FILTER}, set()),
+        ({"models__orders__dimensions__big": {"sql": "amount > 9", "type": "boolean"}}, set()),
+    ],
+)
+def test_what_changes_a_meaning_needs_a_new_version(changes, names):
+    assert objections(**changes) == names
+
+
+def test_without_the_extra_a_repo_loads_and_its_check_names_the_extra():
+    script = """
+import sys
+sys.modules["sqlglot"] = sys.modules["duckdb"] = None
+sys.argv = ["remit", "policy", "check", sys.argv[1]]
+from remit.cli import main
+main()"""
+    example = __file__.rpartition("tests/")[0] + "examples/metrics"
+
+    ran = subprocess.run([sys.executable, "-c", script, example], capture_output=True, text=True)
+
+    assert ran.returncode == 1 and "remit[metrics]" in ran.stdout + ran.stderr
+    assert "connectors/shop.yaml:1:7" in ran.stdout + ran.stderr
