@@ -70,6 +70,7 @@ def test_pieces_arrive_while_the_call_runs_and_the_end_once_it_is_recorded(analy
     assert remit.shown(call_of(stream))["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_stream_whose_outcome_cannot_be_recorded_ends_in_an_error(analyst, remit, go_on):
     sql, stream = remit.deployment.sql, analyst.ask(stream=True)
     sql("ALTER TABLE open_calls RENAME TO open_calls_away")
@@ -188,6 +189,7 @@ def test_a_broken_stream_is_an_error_and_keeps_its_reservation(
     assert finished["usage"] is None and len(upstream.received) == 1
 
 
+@pytest.mark.slow
 def test_a_stream_that_stalls_ends_with_what_was_seen_on_record(analyst, remit, repo, go_on):
     repo.append("connectors/hosted.yaml", "timeout: 2s\n")
     remit.publish()
