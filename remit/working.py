@@ -5,6 +5,7 @@ import os
 import pwd
 import signal
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -15,7 +16,7 @@ from core.problems import Problem, Unavailable
 from core.process_log import configure_logging
 from core.settings import is_safe_for_secrets
 from remit.cli.client import Client
-from remit.cli.job_login import job_token
+from remit.cli.job_login import job_form
 from tasks.runs.runners.protocol import Site
 from tasks.runs.worker import Worker
 
@@ -32,7 +33,7 @@ def work(
         raise Problem("Set REMIT_URL to Remit's https:// address (or http://, for localhost).")
     site = Site(url=url, environment=Environment(os.environ, "worker"), user=_account(user))
     try:
-        return asyncio.run(_work(Worker(site, _credential(url, job)), drain, on))
+        return asyncio.run(_work(Worker(site, partial(_credential, url, job)), drain, on))
     except sdk.RemitError as error:
         raise Problem(getattr(error, "detail", None) or str(error)) from None
 
@@ -56,18 +57,18 @@ async def _work(worker: Worker, drain: float, on: Callable[[Worker], Awaitable[T
         return await on(worker)
 
 
-def _credential(url: str, job: str | None) -> sdk.TokenSource:
-    def token() -> str:
-        """Asked anew: a job's token expires, and a restart changes the operator's secret."""
-        try:
-            client = Client(url, job_token(Client(url, ""), job)) if job else Client.find()
-        except Unavailable as outage:
-            raise sdk.Unreachable(outage.detail) from None
-        if client.url != url:
+def _credential(url: str, job: str | None) -> str:
+    """Asked anew: a job's token expires, and a restart changes the operator's secret."""
+    try:
+        if job:
+            return str(sdk.Issuer(url).grant(job_form(url, job))["access_token"])
+        if (client := Client.find()).url != url:
             raise Problem(f"Remit has moved from {url} to {client.url}; start the worker again.")
         return client.token
-
-    return token
+    except Unavailable as outage:
+        raise sdk.Unreachable(outage.detail) from None
+    except Problem as problem:
+        raise sdk.Unauthenticated(401, problem.detail) from None
 
 
 def _account(name: str | None) -> pwd.struct_passwd | None:

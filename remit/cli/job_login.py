@@ -10,13 +10,16 @@ from remit.cli.oauth import ask_for_token
 
 
 def job_token(anonymous: Client, job: str) -> str:
-    form = {
+    return ask_for_token(anonymous, job_form(anonymous.url, job))
+
+
+def job_form(url: str, job: str) -> dict[str, str]:
+    return {
         "grant_type": "client_credentials",
         "client_id": f"job:{job}",
         "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-        "client_assertion": _workload_token(audience=anonymous.url),
+        "client_assertion": _workload_token(audience=url),
     }
-    return ask_for_token(anonymous, form)
 
 
 def _workload_token(audience: str) -> str:

@@ -1,5 +1,6 @@
 """An agent at an AG-UI 1.0 endpoint: one POST, answered with server-sent events."""
 
+import json
 from typing import Any
 
 import aiohttp
@@ -42,7 +43,7 @@ async def run(brief: Brief) -> Ending:
         return not_started("`ag_ui` must start with https:// (or http://, for localhost alone).")
     try:
         return await _post(url, brief)
-    except (_Violation, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as fault:
+    except _Violation as fault:
         return Ending(Category.SDK_ERROR, f"The endpoint does not speak AG-UI: {fault}.")
     except TimeoutError:
         return Ending(Category.NETWORK_TIMEOUT, "The endpoint did not take the connection in time.")
@@ -91,15 +92,22 @@ def _input(brief: Brief) -> bytes:
 
 async def _follow(response: aiohttp.ClientResponse, brief: Brief) -> Ending:
     """Reads to the stream's end: earlier runs may be replayed first, and an error may come late."""
-    stream, decode = EventStream(_require_bounded), msgspec.json.Decoder(_Event).decode
-    ending, has_begun = None, False
+    stream, ending, has_begun = EventStream(_require_bounded), None, False
     async for chunk in response.content.iter_any():
-        for event in map(decode, stream.feed(chunk)):  # A keep-alive is no event, nor sign of life.
+        for event in map(_decode, stream.feed(chunk)):  # A keep-alive is no sign of life.
             if not (has_begun := has_begun or event.type in ("RUN_STARTED", "RUN_ERROR")):
                 raise _Violation("its first event is not RUN_STARTED")
-            brief.output.write(_text_of(event).encode())
+            brief.output.write(_text_of(event).encode(errors="replace"))
             ending = _ending(event, brief.assignment.id, ending)
     return ending or Ending(Category.SERVER_UNAVAILABLE, "The stream ended before the run did.")
+
+
+def _decode(data: bytes) -> _Event:
+    """Not by msgspec alone: it refuses half a surrogate pair, which a piece of text may end in."""
+    try:
+        return msgspec.convert(json.loads(data), _Event)
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        raise _Violation("an event is not a JSON object with a `type`") from None
 
 
 def _require_bounded(size: int) -> None:

@@ -34,4 +34,5 @@ class Output:
         return text[_LONGEST_SECRET:] if self._is_cut else text
 
     def scrubbed(self, text: str) -> str:
-        return _JWT.sub(SECRET, scrub_text(text, self.secrets)).replace("\0", "\ufffd")
+        storable = text.encode(errors="replace").decode().replace("\0", "\ufffd")
+        return _JWT.sub(SECRET, scrub_text(storable, self.secrets))

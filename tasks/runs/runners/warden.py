@@ -17,6 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_GIVE_UP_AFTER = 30  # Seconds. One that has become another user, as by sudo, is out of reach.
 
 
 def main(worker: int) -> None:
@@ -97,6 +98,9 @@ def _end_all(group: int, grace: float) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
     while _reap()[1]:  # Again and again, since they may be starting others.
+        if time.monotonic() > kill_at + _GIVE_UP_AFTER:
+            print("remit: a process of this run could not be killed.", file=sys.stderr)
+            break
         _signal_descendants(signal.SIGKILL)
         time.sleep(0.01)
 

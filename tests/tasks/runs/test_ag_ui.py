@@ -7,6 +7,7 @@ from ag_ui.core import RunErrorEvent, TextMessageChunkEvent
 from tests.tasks.runs.briefs import TASK, TICKET, TOKEN, brief_for, run
 from tests.tasks.runs.endpoint import endpoint, finished, started
 
+HALF_A_CHARACTER = b'data: {"type": "TEXT_MESSAGE_CHUNK", "delta": "\\ud83d"}\n\n'
 INTERRUPT = {"type": "interrupt", "interrupts": [{"id": "1", "reason": "input_required"}]}
 
 
@@ -43,6 +44,7 @@ def test_the_input_is_the_protocols_and_keeps_credentials_from_the_model():
         (lambda g: [error("rate_limited")], "rate_limited", "no luck"),
         (lambda g: [started(g), error("E42")], "unknown", "no luck"),
         (lambda g: [started(g), finished(g), error()], "unknown", "no luck"),
+        (lambda g: [started(g), HALF_A_CHARACTER, finished(g)], "sdk_error", "finished"),
         (lambda g: [started(g)], "server_unavailable", "ended before"),
         (lambda g: [started(g, "old"), finished(g, "old")], "server_unavailable", "ended before"),
         (lambda g: [started(g, "old"), error(), started(g), finished(g)], "sdk_error", "finished"),

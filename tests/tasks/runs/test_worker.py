@@ -1,12 +1,15 @@
 """A worker that serves, in a thread or as the real command."""
 
+import asyncio
 import signal
 import time
 from pathlib import Path
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
+import remit_client as sdk
 from tasks.runs import supervisor
 from tests.support import eventually
 from tests.support.deployment import SUPPORT, ok
@@ -14,7 +17,7 @@ from tests.support.oauth import post
 from tests.support.provider import Provider
 from tests.support.runs import give_runner, reported, runs_of, worker_process, working
 from tests.support.tasks import act, envelope, fall_silent, post_task, shown_task, start_task
-from tests.tasks.runs.briefs import is_alive
+from tests.tasks.runs.briefs import brief_for, is_alive
 
 DAEMON = "import signal; signal.signal(15, signal.SIG_IGN); os.fork() or os.setsid()"
 
@@ -166,3 +169,19 @@ def test_a_run_outlives_a_restart_of_the_server(deployment, gate):
         server = deployment.start("--port", server.url.rpartition(":")[2])
         gate.open()
         assert reported(server, task)["outcome"] == "completed"
+
+
+def test_a_worker_that_is_cut_off_ends_its_agent_by_the_time_the_claim_lapses():
+    sent = []
+
+    class CutOff:
+        async def beat(self, run_id, beat):
+            raise sdk.Unreachable("No answer.")
+
+        async def end(self, run_id, report):
+            sent.append(report)
+
+    brief = brief_for(command=["sleep", "100"])
+    run = replace(brief.assignment, claim_seconds=0.1)
+    asyncio.run(supervisor.Supervisor(CutOff(), brief.site, run).supervise(asyncio.Event()))
+    assert [(report.halt, report.ending) for report in sent] == [("lost", None)]
