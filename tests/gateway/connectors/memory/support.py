@@ -1,5 +1,6 @@
 import shutil
 
+from tests.support.calling import ConnectorCalls
 from tests.support.deployment import SUPPORT, ok
 from tests.support.repo import EXAMPLE
 
@@ -15,22 +16,9 @@ def install(repo):
     repo.write("agents/parent.yaml", repo.read("agents/helper.yaml").replace("/support", ""))
 
 
-class Run:
+class Run(ConnectorCalls):
     def __init__(self, server, person=SUPPORT, agent="helper", **order):
-        self.server, self.token = server, server.agent_token(person, agent, **order)
-
-    def call(self, action, key=None, **args):
-        return self.server.call(f"memory:{action}", args, self.token, key).json()
-
-    def result(self, action, **args):
-        call = self.call(action, **args)
-        assert call["status"] == "succeeded", call
-        return call["result"]
-
-    def refusal(self, action, **args):
-        call = self.call(action, **args)
-        assert (call["status"], call["error"]["category"]) == ("failed", "request_rejected"), call
-        return call["error"]["message"]
+        super().__init__(server, server.agent_token(person, agent, **order), "memory")
 
     def remember(self, text, scope="agent", **args):
         return self.result("remember", text=text, scope=scope, **args)["id"]

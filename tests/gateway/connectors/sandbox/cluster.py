@@ -65,8 +65,8 @@ class Node:
 
 async def _exec(command, stream):
     async def pass_on(channel, pipe):
-        with suppress(ConnectionError):
-            while data := await pipe.read(32 * 1024):
+        while data := await pipe.read(32 * 1024):
+            with suppress(ConnectionError):
                 await stream.send_bytes(channel + data)
 
     async def feed():

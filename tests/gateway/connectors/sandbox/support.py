@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support.calling import ConnectorCalls
 from tests.support.debian import unpacked
 from tests.support.tasks import start_task
 
@@ -29,25 +30,15 @@ def govern(repo, **connectors):
     )
 
 
-class Box:
+class Box(ConnectorCalls):
     """A new task, and its agent's calls."""
 
     def __init__(self, server, connector="box"):
-        self.server, self.connector = server, connector
-        self.task, self.token = start_task(server)
+        self.task, token = start_task(server)
+        super().__init__(server, token, connector)
 
-    def call(self, action, via=None, **args):
-        return (via or self.server).call(f"{self.connector}:{action}", args, self.token).json()
-
-    def result(self, action, **args):
-        call = self.call(action, **args)
-        assert call["status"] == "succeeded", call
-        return call["result"]
-
-    def refusal(self, action, **args):
-        call = self.call(action, **args)
-        assert call["status"] == "failed", call
-        return call["error"]["message"]
+    def why_no_box(self, *command):
+        return self.refusal("run", "process_start_failed", command=command or ["true"])
 
     def sh(self, script):
         return self.call("run", command=["sh", "-c", script])

@@ -231,11 +231,10 @@ def test_without_isolation_it_refuses_and_the_doctor_says_why(deployment, path):
             (programs / name).symlink_to(shutil.which(name))
         box = Box(deployment.start(PATH=str(programs)))
         assert "Install bubblewrap" in doctor(PATH=str(programs))[1]
-        assert "Install bubblewrap" in box.refusal("run", command=["touch", f"{programs}/ran"])
+        assert "Install bubblewrap" in box.why_no_box("touch", f"{programs}/ran")
 
         (programs / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no namespaces here' >&2; exit 1")
         (programs / "bwrap").chmod(0o755)
         assert "no namespaces here" in doctor(PATH=str(programs))[1]
-        call = box.call("run", command=["touch", f"{programs}/ran"])
-        assert (call["status"], call["error"]["category"]) == ("failed", "process_start_failed")
+        assert "no namespaces here" in box.why_no_box("touch", f"{programs}/ran")
         assert not (programs / "ran").exists()

@@ -120,7 +120,7 @@ def test_it_refuses_unless_all_traffic_is_denied(cluster, box, node, change, cau
     spec = ok(cluster.http.get(policy))["spec"]
     ok(cluster.patch(policy, {"spec": change}) if change else cluster.http.delete(policy))
     try:
-        assert cause in box.refusal("run", command=["true"])
+        assert cause in box.why_no_box()
     finally:
         cluster.http.delete(policy)
         ok(cluster.http.post(POLICIES, json={"metadata": {"name": "remit-sandbox"}, "spec": spec}))
@@ -130,7 +130,7 @@ def test_it_refuses_unless_all_traffic_is_denied(cluster, box, node, change, cau
 def test_it_refuses_unless_pod_security_is_restricted(cluster, box, node):
     ok(cluster.patch(NAMESPACE, {"metadata": {"labels": {ENFORCE: "baseline"}}}))
     try:
-        assert f"{ENFORCE}=restricted" in box.refusal("run", command=["true"])
+        assert f"{ENFORCE}=restricted" in box.why_no_box()
     finally:
         ok(cluster.patch(NAMESPACE, {"metadata": {"labels": {ENFORCE: "restricted"}}}))
     assert not node.jobs
@@ -138,15 +138,15 @@ def test_it_refuses_unless_pod_security_is_restricted(cluster, box, node):
 
 def test_it_refuses_a_pod_that_was_given_a_token(box, node):
     node.webhook = lambda spec: spec.update(automountServiceAccountToken=True)
-    assert "mutating webhooks" in box.refusal("run", command=["true"])
+    assert "mutating webhooks" in box.why_no_box()
     assert not node.execs
 
 
 def test_it_says_why_a_pod_does_not_start(box, node):
     node.state = {"waiting": {"reason": "ErrImagePull", "message": "no such tag"}}
-    assert "ErrImagePull no such tag" in box.refusal("run", command=["true"])
+    assert "ErrImagePull no such tag" in box.why_no_box()
     box.connector = "kata"
-    assert 'RuntimeClass \\"kata\\" not found' in json.dumps(box.refusal("run", command=["true"]))
+    assert 'RuntimeClass "kata" not found' in box.why_no_box()
 
 
 def test_the_doctor_tries_a_box(remit, box):
