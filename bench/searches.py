@@ -26,8 +26,9 @@ _MOST_READ = 1000  # A search that reads more rows for one page has found no ind
 def add_rare_call(server: Remit) -> str:
     """At the log's end, where a search that reads in order would come last. The rules deny it."""
     server.add_person(_STRANGER)
-    run = "--initiator", "schedule:rare", "--task", "rare"
-    token = server.command("token", "--agent", governance.AGENT, "--for", _STRANGER, *run)
+    stranger = Client(server.url, server.command("token", "--person", _STRANGER))
+    task = stranger.post("/v1/tasks", goal="Rare", authority={"agent": governance.AGENT})["id"]
+    token = server.command("token", "--agent", governance.AGENT, "--for", _STRANGER, "--task", task)
     args = ARGS | {"ticket": "rare"}
     return str(Client(server.url, token).post("/v1/calls", action="echo:other_1", args=args)["id"])
 
@@ -51,8 +52,8 @@ def _values(common: Any, rare: Any) -> dict[str, tuple[str | None, str]]:
         "call": (None, rare["call_id"]),
         "agent": (governance.AGENT, "absent"),
         "person": (PERSON, _STRANGER),
-        "initiator": ("person", "schedule:rare"),
-        "task": (None, "rare"),
+        "initiator": ("person", "person:" + rare["initiator"]["id"]),
+        "task": (None, rare["task_id"]),
         "action": (governance.ACTION, rare["target"]["action"]),
         "resource": (f"ticket/{ARGS['ticket']}", "ticket/rare"),
         "rule": (common["rule"], rare["rule"]),

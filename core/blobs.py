@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,6 +50,10 @@ class Blobs:
                 return bytes(await (await self._store.get_async(key)).bytes_async())
             except FileNotFoundError:
                 raise NotFound(f"The store has no file {key}.") from None
+
+    async def delete(self, key: str) -> None:
+        with _explained(), suppress(FileNotFoundError):
+            await self._store.delete_async(key)
 
     async def last_key(self, folder: str) -> str:
         """The one under `folder` that sorts last. Empty if there is none."""

@@ -40,6 +40,8 @@ def check_access(policy: Policy, request: Request) -> DeclaredAction:
     for agent_id in request.mandate.agents:
         if name not in policy.agents[agent_id].actions:
             raise Denial(Code.OUT_OF_SCOPE, f"{name} is not among the actions of {agent_id}.")
+        if policy.agents[agent_id].tasks_only and not request.mandate.task_id:
+            raise Denial(Code.OUT_OF_SCOPE, f"{agent_id} works only inside tasks; claim one first.")
     if name not in request.mandate.scopes:
         raise Denial(Code.OUT_OF_SCOPE, f"{name} is not within this token's scopes.")
     for entitled in (declared.connector.entitled, declared.action.entitled):

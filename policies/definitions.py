@@ -234,6 +234,7 @@ class Agent(Definition, frozen=True, kw_only=True):
     skills: list[SkillName] = []
     rate_limit: RateLimit | None = None
     max_pending: Count = 100
+    tasks_only: bool = False
     eval_waiver: str = ""
     keys: list[PublicKey] = []
     workloads: list[Workload] = []

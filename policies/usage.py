@@ -15,8 +15,8 @@ _MONEY = re.compile(r"[0-9]{1,15}(\.[0-9]{1,12})?([eE][-+]?[0-9]{1,2})?")
 
 class TokenCount(int):
     @classmethod
-    def parse(cls, value: int | str) -> Self:
-        found = _COUNT.fullmatch(str(value).strip())
+    def parse(cls, value: str) -> Self:
+        found = _COUNT.fullmatch(value.strip())
         count = Decimal(found[1]) * _MULTIPLES[found[2].lower()] if found else None
         if count is None or count > MOST or count % 1:
             raise ValueError("write a whole number of tokens, as in 20000, 500k or 2M")

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from audit.exports.settings import Exports
+from audit.exports.settings import Destination, Exports
 from audit.retention.settings import Retention
 from core.caller import Caller, Role
 from policies.definitions import (
@@ -63,6 +63,11 @@ class Organization(Definition, frozen=True, kw_only=True):
     notifications: Notifications = Notifications()
     exports: Exports = Exports()
     retention: Retention = Retention()
+    artifacts: Destination | None = None
+
+    def __post_init__(self) -> None:
+        if self.artifacts and self.artifacts.kind == "webhook":
+            raise ValueError("`artifacts` needs `kind: folder` or `kind: s3`")
 
     def roles_of(self, person: Person) -> frozenset[Role]:
         """A holder with an `@` is a verified address: naming a group after one gains nothing."""

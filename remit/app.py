@@ -44,10 +44,12 @@ import registry.sync.routes
 import remit.monitoring.routes
 import review.evidence.routes
 import review.routes
+import tasks.artifacts.routes
 import tasks.board.routes
 import tasks.budgets.routes
 import tasks.leases.routes
 import tasks.runs.routes
+import tasks.threads.routes
 from console.pages import Pages
 from console.shell import Shell
 from core.problems import Unavailable
@@ -103,6 +105,10 @@ def _for_tasks(services: Services) -> Routes:
         *tasks.board.routes.posting_routes(work.posting, reading),
         *tasks.board.routes.claiming_routes(work.claiming, reading),
         *tasks.board.routes.working_routes(work.working, reading),
+        *tasks.board.routes.verdict_routes(work.steering, reading),
+        *tasks.board.routes.steering_routes(work.steering, reading),
+        *tasks.threads.routes.routes(work.threads),
+        *tasks.artifacts.routes.routes(work.artifacts),
     ]
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from audit.events import Event
 from audit.log import Entry
+from core.database import Database
 from gateway.calls.reader import CallReader
 from gateway.notifications.audience import Audience
 from gateway.notifications.message import Message
@@ -21,6 +22,7 @@ class Sources(NamedTuple):
     directory: Directory
     reader: CallReader
     base_url: str
+    database: Database
 
     @property
     def policy(self) -> Policy:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from audit.events import Actor, Event
 from audit.log import AuditLog, Row
 from core.background import Duty
-from core.database import Database
+from core.database import Connection, Database
 from core.group_commit import GroupCommit
 from core.sql import Queries
 from identity.oauth.clients import Client, SingleUse
@@ -92,6 +92,12 @@ class Mint:
         values = [(*(spends or (None, None)), row) for row, spends in batch]
         recorded = set(await self._database.fetchval(SQL.record, values) or ())
         return [place in recorded for place in range(1, len(batch) + 1)]
+
+
+async def spend_assertion(connection: Connection, client: Client) -> None:
+    """For a grant that records itself, in a transaction of its own."""
+    if client.single_use and not await connection.fetchval(SQL.spend, *client.single_use):
+        raise Replayed
 
 
 def require_standing(request: TokenRequest, mandate: Mandate, person: Person) -> None:

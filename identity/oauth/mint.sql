@@ -12,6 +12,10 @@ WITH entry AS (
 SELECT array_agg(ordinality), append_audit(array_agg(audit)) FROM entry
 WHERE digest IS NULL OR (is_first AND digest IN (TABLE spent))
 
+-- name: spend
+INSERT INTO spent_assertions (digest, expires_at) VALUES ($1, to_timestamp($2))
+ON CONFLICT DO NOTHING RETURNING true
+
 -- name: forget
 -- Well after the expiry, as a replica's clock may be behind.
 DELETE FROM spent_assertions WHERE digest IN (

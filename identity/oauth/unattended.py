@@ -8,7 +8,7 @@ from core.ids import id_from
 from identity.delegations.service import DelegationService
 from identity.oauth.clients import Client
 from identity.oauth.mint import Mint
-from identity.oauth.request import TokenRequest
+from identity.oauth.request import Grant, TokenRequest
 from identity.oauth.wire import Refusal, TokenResponse
 from identity.people.directory import Directory
 from identity.people.service_accounts import ServiceAccounts
@@ -20,6 +20,8 @@ _INITIATOR = re.compile(f"(schedule|event)(?::({NAME}))?")
 
 
 class Unattended:
+    for_task: Grant  # From the board, a layer above.
+
     def __init__(
         self,
         delegations: DelegationService,
@@ -35,6 +37,10 @@ class Unattended:
     async def __call__(self, request: TokenRequest) -> TokenResponse:
         client, form = request.proven_client(), request.form
         person, account = form.get("on_behalf_of"), form.get("service_account")
+        if form.get("task"):
+            if person or account or form.get("initiator"):
+                raise Refusal("invalid_request", "A task says whom it is for; send `task` alone.")
+            return await self.for_task(request)
         if client.kind == "job" and not (person or account):
             return await self._for_job(request, client)
         if bool(person) == bool(account):

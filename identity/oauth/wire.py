@@ -35,6 +35,7 @@ ErrorCode: TypeAlias = Literal[
     "unsupported_token_type",
     "invalid_client_metadata",
     "invalid_redirect_uri",
+    "no_task",
 ]
 
 
@@ -98,3 +99,4 @@ class TokenResponse(Struct, kw_only=True, omit_defaults=True):
     scope: str | None = None
     issued_token_type: str | None = None
     refresh_token: str | None = None
+    task: str | None = None  # The one that was claimed.

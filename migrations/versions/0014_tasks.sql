@@ -63,6 +63,7 @@ CREATE INDEX ON tasks (assignee_id, id) WHERE assignee_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_id, id) WHERE reviewer_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_agent, id) WHERE reviewer_agent IS NOT NULL;
 CREATE INDEX ON tasks (parent_id, id) WHERE parent_id IS NOT NULL;
+CREATE INDEX ON tasks (id) WHERE is_plan_open;
 CREATE INDEX ON tasks USING gin (ancestors) WITH (fastupdate = off) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON tasks USING gin (origin jsonb_path_ops) WITH (fastupdate = off) WHERE origin <> '{}';
 CREATE INDEX ON tasks (deadline) WHERE state IN ('pending', 'blocked', 'in_progress');
@@ -120,12 +121,12 @@ CREATE TABLE task_messages (
 
 CREATE TABLE task_artifacts (
     task_id uuid REFERENCES tasks ON DELETE CASCADE,
-    address text, -- A keyed digest of the content, which names it in the store.
-    name_index bytea,
+    number integer,
+    address text NOT NULL, -- A keyed digest of the content, which names it in the store.
     size bigint NOT NULL,
     author_kind text NOT NULL,
     author text NOT NULL,
     stored_at timestamptz NOT NULL DEFAULT now(),
     sealed bytea NOT NULL, -- Its name, media type and SHA-256.
-    PRIMARY KEY (task_id, name_index)
+    PRIMARY KEY (task_id, number)
 );

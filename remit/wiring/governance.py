@@ -8,7 +8,7 @@ from msgspec import Struct
 from gateway.calls.reader import CallReader
 from gateway.connectors.kinds import installed_kinds
 from gateway.connectors.protocol import Kind
-from gateway.notifications import call_topics, platform_topics, run_topics
+from gateway.notifications import call_topics, platform_topics, run_topics, task_topics
 from gateway.notifications.bursts import BurstWatch
 from gateway.notifications.channels import Channels
 from gateway.notifications.notice import Sources
@@ -43,7 +43,8 @@ async def build_governance(base: Base) -> Governance:
     directory = Directory(database, registry)
     reader = CallReader(database, log, directory, base.signals, base.launch.base_url)
     # Before the first sync, which may refuse a commit and must then alert.
-    notifications = _notifications(base, Sources(registry, directory, reader, base.launch.base_url))
+    sources = Sources(registry, directory, reader, base.launch.base_url, database)
+    notifications = _notifications(base, sources)
     branch = Branch(base.launch.repo, base.launch.branch)
     signers = Signers(os.environ, branch.folder)
     sync = SyncService(database, log, registry, branch, signers)
@@ -71,7 +72,7 @@ def _notifications(base: Base, sources: Sources) -> NotificationService:
         log,
         sources,
         channels,
-        [*call_topics.TOPICS, *platform_topics.TOPICS, *run_topics.TOPICS],
+        [*call_topics.TOPICS, *platform_topics.TOPICS, *run_topics.TOPICS, *task_topics.TOPICS],
     )
     base.subscribe(outbox.subscriber())
     base.run_jobs(outbox.deliveries())

@@ -26,6 +26,7 @@ class OAuth(Struct, frozen=True):
     consents: ConsentService
     consent_grants: ConsentGrants
     token_endpoint: TokenEndpoint
+    unattended: Unattended
 
 
 async def build_oauth(base: Base, governance: Governance, identity: Identity) -> OAuth:
@@ -38,8 +39,9 @@ async def build_oauth(base: Base, governance: Governance, identity: Identity) ->
     mint, issuers = Mint(database, log, signer), Issuers()
     subjects = Subjects(database, signer, identity.login_store, issuers, base.launch.oidc)
     accounts = ServiceAccounts(database, identity.roster, directory)
+    unattended = Unattended(delegations, accounts, directory, mint)
     grants: dict[str, Grant] = {
-        "client_credentials": Unattended(delegations, accounts, directory, mint),
+        "client_credentials": unattended,
         TOKEN_EXCHANGE: Exchange(subjects, directory, mint),
         "authorization_code": consent_grants.redeem_code,
         "refresh_token": consent_grants.refresh,
@@ -47,4 +49,4 @@ async def build_oauth(base: Base, governance: Governance, identity: Identity) ->
     clients = Clients(issuers, base_url)
     endpoint = TokenEndpoint(grants, registry, clients, mint, identity.refused_tokens, base_url)
     base.repeat(*delegations.duties(), *consents.duties(), *mint.duties())
-    return OAuth(delegations, consents, consent_grants, endpoint)
+    return OAuth(delegations, consents, consent_grants, endpoint, unattended)

@@ -60,7 +60,7 @@ async def build_records(
     )
     sealer = Sealer(database, signer, Alarms(database, log))
     seal = SealService(database, sealer, signer.key)
-    exports = _exporting(base, governance, audit, seal, signer)
+    exports = await _exporting(base, governance, audit, seal, signer)
     expiry = Expiry(database, log, retention)
     erasure = ErasureService(database, log, base.vault, identity.roster, directory, base.erasers)
     quarantine = Quarantine(database, log, signer, ledger, governance.stops, exports.sender)
@@ -78,15 +78,19 @@ async def build_records(
     )
 
 
-def _exporting(
-    base: Base, governance: Governance, audit: AuditService, seal: SealService, signer: LogSigner
-) -> Exporting:
+async def open_destinations(base: Base, governance: Governance) -> Destinations:
     async def settings() -> Exports:
         return (await governance.registry.fresh()).snapshot.organization.exports
 
+    key = (await open_signer(base.database, base.keyring)).key
+    return Destinations(settings, base.environment, os.environ.get("REMIT_EXPORTS_DIR"), key)
+
+
+async def _exporting(
+    base: Base, governance: Governance, audit: AuditService, seal: SealService, signer: LogSigner
+) -> Exporting:
     database, log, directory = base.database, base.log, governance.directory
-    root = os.environ.get("REMIT_EXPORTS_DIR")
-    destinations = Destinations(settings, base.environment, root, signer.key)
+    destinations = await open_destinations(base, governance)
     cursor, shelf = Cursor(database, base.vault), Shelf(database, base.vault)
     builder = PartBuilder(cursor, seal.tree, directory, base.calls_in_flight)
     sender = CheckpointSender(database, log, seal, destinations, post_signed)

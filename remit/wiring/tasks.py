@@ -2,12 +2,15 @@
 
 from msgspec import Struct
 
-from core.database import Connection
+from core.settings import remit_home
 from identity.people.service_accounts import ServiceAccounts
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
 from remit.wiring.identity import Identity
 from remit.wiring.oauth import OAuth
+from remit.wiring.records import open_destinations
+from tasks.artifacts.files import Files
+from tasks.artifacts.service import ArtifactService
 from tasks.board.access import Access
 from tasks.board.board import Board
 from tasks.board.claiming import Claiming
@@ -16,9 +19,13 @@ from tasks.board.grants import TaskGrants
 from tasks.board.labels import Labels
 from tasks.board.posting import Posting
 from tasks.board.reading import Reading
+from tasks.board.steering import Steering
 from tasks.board.sweeper import Sweeper
 from tasks.board.texts import TextStore
 from tasks.board.working import Working
+from tasks.erasure import TaskEraser
+from tasks.threads.service import ThreadService
+from tasks.threads.store import PostgresThreads
 
 
 class Tasks(Struct, frozen=True, kw_only=True):
@@ -29,6 +36,9 @@ class Tasks(Struct, frozen=True, kw_only=True):
     posting: Posting
     claiming: Claiming
     working: Working
+    steering: Steering
+    threads: ThreadService
+    artifacts: ArtifactService
 
 
 async def build_tasks(
@@ -43,17 +53,28 @@ async def build_tasks(
     claiming = Claiming(database, log, registry, directory, identity.signer, board, access)
     grants = TaskGrants(database, claiming)
     identity.tokens.task_mandate = grants.for_operator
+    oauth.unattended.for_task = grants.for_client
+    reading = Reading(database, log, directory, board, access)
+    files, messages = await _files(base, governance), PostgresThreads(database, base.vault)
+    artifacts = ArtifactService(database, base.vault, files, board, access, reading)
+    base.erasers.append(TaskEraser(board, messages, artifacts))
+    base.run_jobs(artifacts.jobs())
     base.repeat(*Sweeper(database, board).duties())
     return Tasks(
         board=board,
         drafts=drafts,
         access=access,
-        reading=Reading(database, board, access),
+        reading=reading,
         posting=Posting(database, board, drafts, access),
         claiming=claiming,
-        working=Working(database, board, access, _no_artifacts),
+        working=Working(database, board, access, artifacts.names),
+        steering=Steering(database, board, drafts, access),
+        threads=ThreadService(database, messages, board, access, reading),
+        artifacts=artifacts,
     )
 
 
-async def _no_artifacts(connection: Connection, task_id: str) -> list[str]:
-    return []
+async def _files(base: Base, governance: Governance) -> Files:
+    home = remit_home() if base.launch.oidc is None else None
+    destinations = await open_destinations(base, governance)
+    return Files(governance.registry, destinations, home, await base.keyring.shared("artifacts"))

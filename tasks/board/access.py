@@ -16,8 +16,8 @@ from policies.decision import Code, Denial
 from policies.request import Mandate, Person
 from registry.live import Live, Registry
 from registry.snapshot import owns
-from tasks.board import graph, rows
-from tasks.board.task import Task
+from tasks.board import graph, moves, rows
+from tasks.board.task import OPEN, Task
 
 SQL = Queries(__file__)
 
@@ -31,30 +31,42 @@ class DeadToken(Forbidden):
 
 
 class Sight(NamedTuple):
-    """The tasks that a caller sees. `condition` says the same as `includes`, in SQL."""
+    """The tasks that a caller sees."""
 
     everything: bool = False
     names: tuple[str, ...] = ()  # The people in whose name they act.
     person_id: str | None = None  # As an assignee or a reviewer.
     agents: tuple[str, ...] = ()  # As their owner, or as that agent.
-    reviewer: str | None = None
+    reviewer: str | None = None  # An agent.
     ids: tuple[str, ...] = ()
     beneath: str | None = None
     only_for: str | None = None
 
-    def includes(self, task: Task) -> bool:
-        return self.only_for in (None, task.person_id) and (
-            self.everything
-            or task.person_id in self.names
-            or (
-                self.person_id is not None
-                and self.person_id in (task.assignee_id, task.reviewer_id)
-            )
-            or task.agent_id in self.agents
-            or (self.reviewer is not None and self.reviewer == task.reviewer_agent)
+    def has_part_in(self, task: Task) -> bool:
+        """As opposed to looking on, by a role or as an agent's owner."""
+        return (
+            task.person_id in self.names
+            or self.person_id in {task.assignee_id, task.reviewer_id} - {None}
+            or self.reviewer in {task.reviewer_agent} - {None}
             or task.id in self.ids
             or self.beneath in task.ancestors
         )
+
+    def includes(self, task: Task) -> bool:
+        is_seen = self.everything or task.agent_id in self.agents or self.has_part_in(task)
+        return is_seen and self.only_for in (None, task.person_id)
+
+    def ways(self) -> list[tuple[str, object]]:
+        """The same in SQL, short of `everything` and `only_for`. Any one condition is enough."""
+        ways: list[tuple[str, object]] = [
+            *(("person_id = ?", name) for name in self.names),
+            ("? IN (assignee_id, reviewer_id)", self.person_id),
+            ("agent_id = ANY (?)", self.agents),
+            ("reviewer_agent = ?", self.reviewer),
+            ("id = ANY (?)", self.ids),
+            ("parent_id IS NOT NULL AND ancestors @> ARRAY[?::uuid]", self.beneath),
+        ]
+        return [(condition, value) for condition, value in ways if value]
 
 
 class Access:
@@ -81,6 +93,14 @@ class Access:
         if not sight.includes(task := await rows.get(self._database, task_id)):
             raise rows.NoSuchTask
         return task, sight
+
+    async def require_part_in(self, caller: Caller, task_id: str) -> Task:
+        """To add to an open task. Its own agent does so only under a claim."""
+        task, sight = await self.seen(caller, task_id)
+        if not sight.has_part_in(task):
+            raise Forbidden("Only those who have a part in a task add to it; its agent claims it.")
+        moves.require(task, OPEN, "added to")
+        return task
 
     async def require_standing(self, mandate: Mandate) -> None:
         person = await self._directory.get(mandate.person_id)
@@ -114,6 +134,13 @@ async def live_task(connection: Connection | Database, mandate: Mandate) -> Task
     if not found or not found[0].honours(mandate):
         raise DeadToken
     return found[0]
+
+
+async def lock_for_writing(connection: Connection, caller: Caller, task_id: str) -> Task:
+    task = await rows.lock_alone(connection, task_id)
+    await require_alive(connection, caller)
+    moves.require(task, OPEN, "added to")
+    return task
 
 
 async def require_alive(connection: Connection, caller: Caller) -> None:

@@ -6,10 +6,11 @@ adds tasks with `Drafts.for_remit` and `add`, and changes one with `rows.lock`, 
 """
 
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from audit.events import Actor, Event
 from audit.log import AuditLog
@@ -92,9 +93,7 @@ class Board:
             await self.labels.written(connection, task, by)
             await self.texts.put(connection, task.id, remark, by)
         await self._save(connection, task, by)
-        ended = deque([task] if task.state in ENDED else [])
-        while ended:
-            ended += await self._follow(connection, ended.popleft())
+        await self._follow_all(connection, [task] if task.state in ENDED else [])
         return task
 
     async def unblock(self, connection: Connection, task_id: str) -> None:
@@ -102,6 +101,17 @@ class Board:
         task = await rows.lock_alone(connection, task_id)
         if task.state is State.BLOCKED and not await graph.is_waiting(connection, task.id):
             await self._save(connection, moves.unblocked(task), SYSTEM)
+
+    async def settle_plan(self, connection: Connection, parent: Task, is_approved: bool) -> None:
+        """Lets the subtasks that wait for approval go, or cancels them."""
+        held = [each for each in await rows.subtasks(connection, parent.id) if each.awaits_plan]
+        if is_approved:
+            for task in held:
+                await rows.save(connection, replace(task, awaits_plan=False))
+                await self.unblock(connection, task.id)
+        else:
+            cancelled = [await self._cancel(connection, each.id, "plan_rejected") for each in held]
+            await self._follow_all(connection, filter(None, cancelled))
 
     async def record(
         self, connection: Connection, type: str, task: Task, by: Caller, **facts: Any
@@ -119,6 +129,11 @@ class Board:
         await self.labels.written(connection, task, by)
         return task
 
+    async def _follow_all(self, connection: Connection, tasks: Iterable[Task]) -> None:
+        ended = deque(tasks)
+        while ended:
+            ended += await self._follow(connection, ended.popleft())
+
     async def _follow(self, connection: Connection, ended: Task) -> list[Task]:
         """What the end of a task does to its neighbours. Returns those that it ends in turn."""
         doomed: dict[str, Cause] = {}
@@ -133,6 +148,7 @@ class Board:
         doomed |= {each.id: "parent_ended" for each in subtasks if each.state in OPEN}
         cancelled = [await self._cancel(connection, id, cause) for id, cause in doomed.items()]
         if ended.parent_id:
+            await rows.close_empty_plan(connection, ended.parent_id)
             await self.unblock(connection, ended.parent_id)
         return [task for task in cancelled if task]
 

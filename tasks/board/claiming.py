@@ -65,7 +65,7 @@ class Claiming:
             claimant = await self._claimant(caller.mandate)
             async with transaction(self._database) as connection:
                 task = await self.take(connection, claimant, task_id, caller)
-                return Claim(task, await self.token(connection, task.mandate(), caller))
+                return await self._with_token(connection, task, caller)
         await self._access.seen(caller, task_id)
         async with transaction(self._database) as connection:
             require_holder(caller, task := await rows.lock_alone(connection, task_id))
@@ -76,7 +76,7 @@ class Claiming:
         async with transaction(self._database) as connection:
             if (task := await self.take_next(connection, claimant, caller)) is None:
                 return None
-            return Claim(task, await self.token(connection, task.mandate(), caller))
+            return await self._with_token(connection, task, caller)
 
     async def heartbeat(self, caller: AgentCaller, task_id: str) -> Claim:
         """The new token is no wider than the one that asks for it."""
@@ -135,6 +135,12 @@ class Claiming:
         await self._log.append(connection, event)
         return self._signer.sign(AgentClaims.of(mandate), AUDIENCE, AGENT_TOKEN_LIFE)
 
+    async def _with_token(self, connection: Connection, task: Task, caller: AgentCaller) -> Claim:
+        """Revoking the consent or delegation that it was claimed under ends the token too."""
+        grounds = task.delegation_id or caller.mandate.delegation_id
+        mandate = replace(task.mandate(), delegation_id=grounds)
+        return Claim(task, await self.token(connection, mandate, caller))
+
     async def _claimant(self, mandate: Mandate) -> Claimant:
         """A claim must not turn a narrow token into a wide one, or one task's into another's."""
         if mandate.task_id or mandate.chain:
@@ -166,5 +172,5 @@ async def _lock_own(connection: Connection, claimant: Claimant, task_id: str) ->
     return task
 
 
-def _as_like(scopes: Patterns | None) -> str | list[str] | None:
+def _as_like(scopes: Patterns | None) -> list[str] | None:
     return None if scopes is None else [t.replace("_", r"\_").replace("*", "%") for t in scopes]

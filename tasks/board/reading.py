@@ -1,29 +1,159 @@
 """Showing tasks to those who may see them."""
 
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from audit.events import Actor, Event
+from audit.log import AuditLog
 from core.caller import Caller
 from core.database import Database, one_row
+from core.ids import is_id
+from core.problems import NotFound, Problem
 from core.sql import Queries
-from tasks.board.access import Access
+from identity.people.directory import Directory
+from tasks.board import rows
+from tasks.board.access import Access, Sight
 from tasks.board.board import Board
-from tasks.board.task import Task
-from tasks.board.views import Shown, shown_of
+from tasks.board.task import State, Task
+from tasks.board.views import Edge, Graph, Page, Shown, Summary, shown_of, summary_of
 
 SQL = Queries(__file__)
+_MOST_IN_A_GRAPH = 2000
+_NOBODY = "00000000-0000-0000-0000-000000000000"
 
 
-class Reading:
-    def __init__(self, database: Database, board: Board, access: Access) -> None:
-        self._database = database
-        self._board = board
-        self._access = access
+class Filter(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A person is an id or an address; an assignee or a reviewer may also be an agent."""
+
+    state: list[State] = []
+    assignee: str | None = None
+    reviewer: str | None = None
+    on_behalf_of: str | None = None
+    parent: str | None = None
+    schedule: str | None = None
+    pipeline: str | None = None
+    pipeline_run: str | None = None
+    open_plan: bool = False
+    after: str | None = None
+    limit: Annotated[int, Meta(ge=1, le=500)] = 100
+
+
+class Reading(Struct):
+    database: Database
+    log: AuditLog
+    directory: Directory
+    board: Board
+    access: Access
 
     async def get(self, caller: Caller, task_id: str) -> Shown:
-        task, _ = await self._access.seen(caller, task_id)
-        return await self.show(caller, task)
+        task, sight = await self.access.seen(caller, task_id)
+        return await self.show(caller, task, sight)
 
-    async def show(self, caller: Caller, task: Task) -> Shown:
+    async def show(self, caller: Caller, task: Task, sight: Sight | None = None) -> Shown:
         """Checks no permission."""
-        texts = await self._board.texts.of(self._database, task.id)
-        neighbours = await one_row(self._database, SQL.neighbours, task.id, task.person_id)
-        await self._board.labels.read([task.id], caller)
-        return shown_of(task, texts, *neighbours)
+        texts = await self.board.texts.of(self.database, task.id)
+        around = await one_row(self.database, SQL.neighbours, task.id, task.person_id)
+        await self.disclose(caller, sight or Sight(names=(caller.id,), person_id=caller.id), [task])
+        people = await self.addresses(caller, _people([task]))
+        return shown_of(task, texts, around["needs"], around["subtasks"], around["labels"], people)
+
+    async def page(self, caller: Caller, wanted: Filter) -> Page:
+        """Newest first."""
+        sight = await self.access.sight(caller)
+        conditions = [each async for each in self._about_people(wanted)]
+        where, values = _where(sight, [*conditions, *_conditions(wanted)])
+        sql = SQL.page.format(where=where, limit=wanted.limit)
+        tasks = rows.tasks_of(await self.database.fetch(sql, *values))
+        people = await self.addresses(caller, _people(tasks))
+        after = tasks[-1].id if len(tasks) == wanted.limit else None
+        return Page(await self._summaries(caller, sight, tasks), people, after)
+
+    async def graph(self, caller: Caller, task_id: str) -> Graph:
+        """All that is joined to a task by dependencies and subtasks, as far as they may see it."""
+        task, sight = await self.access.seen(caller, task_id)
+        joined = await self.database.fetchval(SQL.joined, task.id, _MOST_IN_A_GRAPH + 1)
+        tasks = list(filter(sight.includes, await rows.find(self.database, joined)))
+        edges = await self.database.fetch(SQL.edges, [each.id for each in tasks])
+        return Graph(
+            await self._summaries(caller, sight, tasks),
+            [Edge(*edge) for edge in edges],
+            await self.addresses(caller, _people(tasks)),
+            is_whole=len(joined) <= _MOST_IN_A_GRAPH,
+        )
+
+    async def disclose(self, caller: Caller, sight: Sight, tasks: Sequence[Task]) -> None:
+        """After fetching what was written for these tasks, and before showing it."""
+        if caller.kind == "agent":
+            await self.board.labels.read([task.id for task in tasks], caller)
+        elif others := [task.id for task in tasks if not sight.has_part_in(task)]:
+            facts = {"tasks": others}
+            event = Event(type="audit.details_read", actor=Actor.of(caller), facts=facts)
+            await self.log.append(self.database, event)
+
+    async def addresses(self, caller: Caller, ids: Iterable[str]) -> dict[str, str]:
+        """An agent is told none."""
+        return {} if caller.kind == "agent" else await self.directory.emails_of(set(ids))
+
+    async def _summaries(self, caller: Caller, sight: Sight, tasks: list[Task]) -> list[Summary]:
+        texts = await self.board.texts.of_all(self.database, [t.id for t in tasks], ["brief"])
+        await self.disclose(caller, sight, tasks)
+        return [summary_of(task, texts[task.id]) for task in tasks]
+
+    async def _about_people(self, wanted: Filter) -> AsyncIterator[tuple[str, object]]:
+        if wanted.on_behalf_of:
+            yield "person_id = ?", await self._id_of(wanted.on_behalf_of)
+        if wanted.assignee:
+            yield await self._party(wanted.assignee, "agent_id", "assignee_id")
+        if wanted.reviewer:
+            yield await self._party(wanted.reviewer, "reviewer_agent", "reviewer_id")
+
+    async def _party(self, name: str, as_agent: str, as_person: str) -> tuple[str, object]:
+        if "@" in name or is_id(name):
+            return f"{as_person} = ?", await self._id_of(name)
+        return f"{as_agent} = ?", name
+
+    async def _id_of(self, person: str) -> str:
+        """A stranger has no tasks, like most colleagues: the directory cannot be probed."""
+        try:
+            return await self.directory.id_of(person)
+        except NotFound:
+            return _NOBODY
+
+
+def _conditions(wanted: Filter) -> Iterator[tuple[str, object]]:
+    for name, condition in (("after", "id < ?"), ("parent", "parent_id = ?")):
+        if (id := getattr(wanted, name)) is not None:
+            if not is_id(id):
+                raise Problem(f"`{name}` must be the id of a task.")
+            yield condition, id
+    if len(wanted.state) == 1:
+        yield "state = ?", wanted.state[0]  # Unlike `ANY`, it reads its index in order.
+    elif wanted.state:
+        yield "state = ANY (?)", wanted.state
+    if wanted.open_plan:
+        yield "is_plan_open AND ?", True
+    for key in ("schedule", "pipeline", "pipeline_run"):
+        if value := getattr(wanted, key):
+            yield "origin <> '{}' AND origin @> ?", {key: value}
+
+
+def _where(sight: Sight, conditions: list[tuple[str, object]]) -> tuple[str, list[object]]:
+    values: list[object] = []
+
+    def bound(condition: str, value: object) -> str:
+        values.append(value)
+        return condition.replace("?", f"${len(values)}")
+
+    parts = [bound(*each) for each in conditions]
+    if sight.only_for:
+        parts.append(bound("person_id = ?", sight.only_for))
+    if not sight.everything:
+        parts.append("({})".format(" OR ".join(bound(*each) for each in sight.ways()) or "false"))
+    return " AND ".join(parts) or "true", values
+
+
+def _people(tasks: Iterable[Task]) -> Iterator[str]:
+    for task in tasks:
+        yield from filter(None, (task.person_id, task.assignee_id, task.reviewer_id))

@@ -1,4 +1,25 @@
 -- name: neighbours
-SELECT ARRAY(SELECT needs FROM task_dependencies WHERE task_id = $1 ORDER BY needs),
-    ARRAY(SELECT id FROM tasks WHERE parent_id = $1 ORDER BY id),
+SELECT ARRAY(SELECT needs FROM task_dependencies WHERE task_id = $1 ORDER BY needs) AS needs,
+    ARRAY(SELECT id FROM tasks WHERE parent_id = $1 ORDER BY id) AS subtasks,
     ARRAY(SELECT unnest(labels) FROM run_labels WHERE person_id = $2 AND run_key = $1::text ORDER BY 1)
+        AS labels
+
+-- name: page
+SELECT *, now() FROM tasks WHERE {where} ORDER BY id DESC LIMIT {limit}
+
+-- name: joined
+-- The nearest first. The walk stops at the limit.
+WITH RECURSIVE joined (id) AS (
+    SELECT $1::uuid
+    UNION
+    SELECT next.id FROM joined, LATERAL (
+        SELECT needs AS id FROM task_dependencies WHERE task_id = joined.id
+        UNION ALL SELECT task_id FROM task_dependencies WHERE needs = joined.id
+        UNION ALL SELECT id FROM tasks WHERE parent_id = joined.id
+        UNION ALL SELECT parent_id FROM tasks WHERE id = joined.id AND parent_id IS NOT NULL) next
+)
+SELECT ARRAY(SELECT id FROM joined LIMIT $2)
+
+-- name: edges
+SELECT task_id, needs FROM task_dependencies WHERE task_id = ANY ($1) AND needs = ANY ($1)
+ORDER BY task_id, needs

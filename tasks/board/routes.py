@@ -1,17 +1,22 @@
 import asyncio
+from typing import Annotated
 
+import msgspec
 from litestar import get, post
-from litestar.params import FromPath, FromQuery
+from litestar.params import FromPath, FromQuery, QueryParameter
 from msgspec import Struct
 
 from core.caller import Caller
-from core.web import AGENTS, AGENTS_AND_PEOPLE, Asked, Routes
+from core.problems import Problem
+from core.web import AGENTS, AGENTS_AND_PEOPLE, PEOPLE, Asked, Routes
 from identity.tokens.claims import AGENT_TOKEN_LIFE, AgentCaller
 from registry.work.envelope import read_envelope, read_plan
 from tasks.board.claiming import Claim, Claiming
 from tasks.board.posting import Posting
-from tasks.board.reading import Reading
-from tasks.board.views import Shown
+from tasks.board.reading import Filter, Reading
+from tasks.board.steering import Dependencies, PlanVerdict, Reassignment, Remark, Steering, Verdict
+from tasks.board.task import State
+from tasks.board.views import Graph, Page, Shown
 from tasks.board.working import Failure, Submission, Working
 
 TAGS = ["Tasks"]
@@ -51,7 +56,35 @@ def reading_routes(reading: Reading) -> Routes:
     async def get_task(request: Asked, task_id: FromPath[str]) -> Shown:
         return await reading.get(request.user, task_id)
 
-    return [get_task]
+    @get("/v1/tasks", opt=AGENTS_AND_PEOPLE, tags=TAGS)
+    async def list_tasks(
+        request: Asked,
+        in_state: Annotated[list[State] | None, QueryParameter(name="state")] = None,
+        assignee: FromQuery[str | None] = None,
+        reviewer: FromQuery[str | None] = None,
+        on_behalf_of: FromQuery[str | None] = None,
+        parent: FromQuery[str | None] = None,
+        schedule: FromQuery[str | None] = None,
+        pipeline: FromQuery[str | None] = None,
+        pipeline_run: FromQuery[str | None] = None,
+        open_plan: FromQuery[bool] = False,
+        after: FromQuery[str | None] = None,
+        limit: FromQuery[int] = 100,
+    ) -> Page:
+        """Those that the caller may see, newest first. Give `next` as `after` for more."""
+        given = {**request.query_params, "state": in_state or [], "open_plan": open_plan}
+        try:  # The parameters above describe it; this also refuses a misspelt one.
+            wanted = msgspec.convert(given, Filter, strict=False)
+        except msgspec.ValidationError as error:
+            raise Problem(f"The filter is not valid: {error}.") from None
+        return await reading.page(request.user, wanted)
+
+    @get(f"{TASK}/graph", opt=AGENTS_AND_PEOPLE, tags=TAGS)
+    async def get_task_graph(request: Asked, task_id: FromPath[str]) -> Graph:
+        """The tasks that are joined to this one, by dependencies or as subtasks."""
+        return await reading.graph(request.user, task_id)
+
+    return [get_task, list_tasks, get_task_graph]
 
 
 def claiming_routes(claiming: Claiming, reading: Reading) -> Routes:
@@ -107,3 +140,52 @@ def working_routes(working: Working, reading: Reading) -> Routes:
         return await reading.show(request.user, await working.release(request.user, task_id, wait))
 
     return [complete_task, fail_task, release_task]
+
+
+def verdict_routes(steering: Steering, reading: Reading) -> Routes:
+    @post(f"{TASK}/accept", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def accept_work(
+        request: Asked, task_id: FromPath[str], data: Verdict | None = None
+    ) -> Shown:
+        task = await steering.review(request.user, task_id, True, data or Verdict())
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/send-back", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def send_work_back(request: Asked, task_id: FromPath[str], data: Verdict) -> Shown:
+        task = await steering.review(request.user, task_id, False, data)
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/approve-plan", opt=PEOPLE, tags=TAGS, status_code=200)
+    async def approve_plan(request: Asked, task_id: FromPath[str], data: PlanVerdict) -> Shown:
+        task = await steering.decide_plan(request.user, task_id, True, data)
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/reject-plan", opt=PEOPLE, tags=TAGS, status_code=200)
+    async def reject_plan(request: Asked, task_id: FromPath[str], data: PlanVerdict) -> Shown:
+        """Cancels the plan's subtasks. The leader may propose another."""
+        task = await steering.decide_plan(request.user, task_id, False, data)
+        return await reading.show(request.user, task)
+
+    return [accept_work, send_work_back, approve_plan, reject_plan]
+
+
+def steering_routes(steering: Steering, reading: Reading) -> Routes:
+    @post(f"{TASK}/cancel", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def cancel_task(
+        request: Asked, task_id: FromPath[str], data: Remark | None = None
+    ) -> Shown:
+        """Also cancels its subtasks, and the tasks that depend on any of them."""
+        task = await steering.cancel(request.user, task_id, data or Remark())
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/reassign", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def reassign_task(request: Asked, task_id: FromPath[str], data: Reassignment) -> Shown:
+        task = await steering.reassign(request.user, task_id, data)
+        return await reading.show(request.user, task)
+
+    @post(f"{TASK}/dependencies", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    async def add_dependencies(request: Asked, task_id: FromPath[str], data: Dependencies) -> Shown:
+        task = await steering.depend(request.user, task_id, data)
+        return await reading.show(request.user, task)
+
+    return [cancel_task, reassign_task, add_dependencies]

@@ -81,6 +81,10 @@ async def save(connection: Connection, task: Task) -> None:
     await connection.execute(_SAVE, *(getattr(task, name) for name in _CHANGING), task.id)
 
 
+async def close_empty_plan(connection: Connection, task_id: str) -> None:
+    await connection.execute(SQL.close_empty_plan, task_id)
+
+
 async def subtasks(connection: Connection | Database, task_id: str) -> list[Task]:
     return tasks_of(await connection.fetch(SQL.subtasks, task_id))
 

@@ -23,3 +23,7 @@ INSERT INTO tasks ({columns}) VALUES ({places})
 
 -- name: save
 UPDATE tasks SET ({columns}) = ({places}) WHERE id = {last}
+
+-- name: close_empty_plan
+UPDATE tasks SET is_plan_open = false
+WHERE id = $1 AND is_plan_open AND NOT EXISTS (SELECT FROM tasks WHERE parent_id = $1 AND awaits_plan)

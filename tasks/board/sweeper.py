@@ -1,4 +1,4 @@
-"""Takes back the claims of silent agents, and fails the tasks that are past their deadline."""
+"""Takes back the claims of silent agents, and ends the tasks that can no longer be done."""
 
 from core.background import Duty
 from core.database import Database, transaction
@@ -16,7 +16,16 @@ class Sweeper:
         self._board = board
 
     def duties(self) -> list[Duty]:
-        return [Duty("task sweep", 1, self._sweep)]
+        return [Duty("task sweep", 1, self._sweep), Duty("task authority", 10, self._cancel_void)]
+
+    async def _cancel_void(self) -> None:
+        """Their tokens are dead already, and nothing revives them: nothing waits for this."""
+        for row in await self._database.fetch(SQL.void):
+            async with transaction(self._database) as connection:
+                task = await rows.lock(connection, row["id"])
+                if task.state in OPEN and task.delegation_id == row["delegation_id"]:
+                    cancelled = moves.ended(task, State.CANCELLED, "no_authority")
+                    await self._board.apply(connection, cancelled)
 
     async def _sweep(self) -> None:
         for row in await self._database.fetch(SQL.due, moves.STALE_AFTER):

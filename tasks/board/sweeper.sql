@@ -3,3 +3,10 @@
     ORDER BY deadline LIMIT 500)
 UNION
 (SELECT id FROM tasks WHERE state = 'in_progress' AND heartbeat_at <= now() - $1::interval LIMIT 500)
+
+-- name: void
+SELECT tasks.id, delegation_id FROM tasks JOIN people ON people.id = person_id
+WHERE state IN ('pending', 'blocked', 'in_progress') AND (
+    NOT active OR active_since > tasks.created_at
+    OR (delegation_id IS NOT NULL AND NOT EXISTS (SELECT FROM live_delegations WHERE id = delegation_id)))
+LIMIT 1000

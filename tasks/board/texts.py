@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from audit.retention.mentions import Addresses
 from audit.vault import Vault
 from core.caller import Caller
 from core.database import Connection, Database
@@ -62,3 +63,20 @@ class TextStore:
             json = await self._vault.unseal(sealed, f"{task_id}/{kind}")
             found[task_id][kind] = msgspec.json.decode(json)
         return {id: msgspec.convert(found[id], Texts) for id in task_ids}
+
+    async def erase(
+        self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
+    ) -> list[str]:
+        """Returns the tasks that have lost their brief."""
+        mentions = await naming(connection, self._vault, SQL.all, addresses)
+        erased = await connection.fetch(SQL.erase, task_ids, author, mentions)
+        return sorted(task_id for task_id, kind in erased if kind == "brief")
+
+
+async def naming(connection: Connection, vault: Vault, sql: str, addresses: Addresses) -> list[str]:
+    """Of the contexts and sealed texts that a query gives, the contexts of those that name them."""
+    return [
+        context
+        async for context, sealed in connection.cursor(sql, prefetch=200)
+        if addresses.are_in(bytes(await vault.unseal(sealed, context)))
+    ]

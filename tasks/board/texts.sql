@@ -4,3 +4,10 @@ ON CONFLICT (task_id, kind) DO UPDATE SET author = excluded.author, sealed = exc
 
 -- name: find
 SELECT task_id, kind, sealed FROM task_texts WHERE task_id = ANY ($1) AND kind = ANY ($2)
+
+-- name: all
+SELECT task_id || '/' || kind, sealed FROM task_texts
+
+-- name: erase
+DELETE FROM task_texts WHERE task_id = ANY ($1) OR author = $2 OR task_id || '/' || kind = ANY ($3)
+RETURNING task_id, kind

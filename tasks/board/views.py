@@ -70,6 +70,25 @@ class Shown(Summary, frozen=True, kw_only=True):
     work: Work | None
     remark: str | None
     labels: list[str]
+    people: dict[str, str]  # Addresses, by id.
+
+
+class Page(Struct):
+    tasks: list[Summary]
+    people: dict[str, str]
+    next: str | None
+
+
+class Edge(Struct):
+    task: str
+    depends_on: str
+
+
+class Graph(Struct):
+    tasks: list[Summary]  # Each names its `parent`.
+    edges: list[Edge]
+    people: dict[str, str]
+    is_whole: bool
 
 
 _AS_IN_THE_ROW = [name for name in Summary.__struct_fields__ if hasattr(Task, name)]
@@ -89,7 +108,12 @@ def summary_of(task: Task, texts: Texts) -> Summary:
 
 
 def shown_of(
-    task: Task, texts: Texts, depends_on: list[str], subtasks: list[str], labels: list[str]
+    task: Task,
+    texts: Texts,
+    depends_on: list[str],
+    subtasks: list[str],
+    labels: list[str],
+    people: dict[str, str],
 ) -> Shown:
     brief = texts.brief or _ERASED
     return Shown(
@@ -104,4 +128,5 @@ def shown_of(
         work=texts.work,
         remark=texts.remark,
         labels=labels,
+        people=people,
     )

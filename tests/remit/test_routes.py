@@ -58,7 +58,16 @@ TABLE = {
         POST /v1/calls/{call_id}/reject
         GET /v1/leases
         POST /v1/leases/release
-        POST /v1/tasks
+        GET,POST /v1/tasks
+        POST /v1/tasks/{task_id}/accept
+        GET /v1/tasks/{task_id}/artifacts
+        GET,PUT /v1/tasks/{task_id}/artifacts/{name}
+        POST /v1/tasks/{task_id}/cancel
+        POST /v1/tasks/{task_id}/dependencies
+        GET /v1/tasks/{task_id}/graph
+        GET,POST /v1/tasks/{task_id}/messages
+        POST /v1/tasks/{task_id}/reassign
+        POST /v1/tasks/{task_id}/send-back
         GET /v1/tasks/{task_id}
         POST /v1/tasks/{task_id}/claim
         POST /v1/tasks/{task_id}/complete
@@ -100,6 +109,8 @@ TABLE = {
         GET,POST /v1/stops
         DELETE /v1/stops/{stop_id}
         GET /v1/tasks/{task_id}/runs
+        POST /v1/tasks/{task_id}/approve-plan
+        POST /v1/tasks/{task_id}/reject-plan
         POST /v1/tokens/agent role
         POST /v1/tokens/person role
         GET /v1/unsettled

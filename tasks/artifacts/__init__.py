@@ -1,0 +1,1 @@
+"""The files that a task produces, kept by their content."""

@@ -1,0 +1,49 @@
+from litestar import Response, get, put
+from litestar.params import FromPath
+from msgspec import Struct
+
+from core.web import AGENTS_AND_PEOPLE, Asked, Routes
+from tasks.artifacts.service import ANY_CONTENT, Artifact, ArtifactService, require_small
+from tasks.board.routes import TAGS, TASK
+
+_ARTIFACT = f"{TASK}/artifacts/{{name:str}}"
+# The content is anyone's, and this is the console's origin too: no browser may show it as a page.
+_AS_A_DOWNLOAD = {
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": "sandbox; default-src 'none'",
+    "Cache-Control": "no-store",
+}
+
+
+class Artifacts(Struct):
+    artifacts: list[Artifact]
+
+
+def routes(artifacts: ArtifactService) -> Routes:
+    @put(_ARTIFACT, opt=AGENTS_AND_PEOPLE, tags=TAGS, request_max_body_size=None)
+    async def store_artifact(
+        request: Asked, task_id: FromPath[str], name: FromPath[str]
+    ) -> Artifact:
+        """The body is the content, of at most 16 MiB."""
+        content = bytearray()
+        async for chunk in request.stream():
+            require_small(len(content) + len(chunk))
+            content += chunk
+        media_type = request.headers.get("Content-Type") or ANY_CONTENT
+        return await artifacts.put(request.user, task_id, name, bytes(content), media_type)
+
+    @get(f"{TASK}/artifacts", opt=AGENTS_AND_PEOPLE, tags=TAGS)
+    async def list_artifacts(request: Asked, task_id: FromPath[str]) -> Artifacts:
+        return Artifacts(await artifacts.of_task(request.user, task_id))
+
+    @get(_ARTIFACT, opt=AGENTS_AND_PEOPLE, tags=TAGS, media_type=ANY_CONTENT)
+    async def read_artifact(
+        request: Asked, task_id: FromPath[str], name: FromPath[str]
+    ) -> Response[bytes]:
+        """The newest content of a name, or that of `sha256:` and a digest."""
+        artifact, content = await artifacts.get(request.user, task_id, name)
+        about = {"Content-Disposition": f'attachment; filename="{artifact.name}"'}
+        about["ETag"] = f'"{artifact.sha256}"'
+        return Response(content, media_type=ANY_CONTENT, headers=_AS_A_DOWNLOAD | about)
+
+    return [store_artifact, list_artifacts, read_artifact]

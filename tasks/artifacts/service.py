@@ -1,0 +1,146 @@
+"""Storing a task's artifacts, and reading them. A name stands for its newest content."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Collection
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+
+from audit.events import Actor
+from audit.retention.mentions import Addresses
+from audit.vault import Vault
+from core.caller import Caller
+from core.database import Connection, Database, transaction
+from core.jobs import Job, JobKind, enqueue
+from core.problems import Conflict, NotFound, Problem, TooLarge
+from core.sql import Queries
+from policies.patterns import NAME, NAME_IN_WORDS
+from tasks.artifacts.files import Files
+from tasks.board.access import Access, actor_of, lock_for_writing
+from tasks.board.board import Board
+from tasks.board.reading import Reading
+from tasks.board.task import Task
+from tasks.board.texts import naming
+
+SQL = Queries(__file__)
+MAX_BYTES = 16 * 1024 * 1024
+MOST_FOR_A_TASK = 200
+ANY_CONTENT = "application/octet-stream"
+_MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,63}/[a-z0-9][a-z0-9.+-]{0,127}")
+_DELETE = "delete artifact"
+
+
+class _Label(Struct, frozen=True):
+    name: str
+    media_type: str
+    sha256: str
+
+
+class Artifact(_Label, frozen=True):
+    number: int
+    size: int
+    author: Actor
+    stored_at: datetime
+
+
+class ArtifactService(Struct):
+    database: Database
+    vault: Vault
+    files: Files
+    board: Board
+    access: Access
+    reading: Reading
+
+    def jobs(self) -> JobKind:
+        return JobKind(_DELETE, self._delete_unused)
+
+    async def put(
+        self, caller: Caller, task_id: str, name: str, content: bytes, media_type: str = ANY_CONTENT
+    ) -> Artifact:
+        """The file is durable before its row commits. Storing the same again changes nothing."""
+        task = await self.access.require_part_in(caller, task_id)
+        label = await asyncio.to_thread(_label, name, media_type, content)
+        await self._require_room(self.database, task)
+        await self.files.write(task.id, label.sha256, content)
+        async with transaction(self.database) as connection:
+            task = await lock_for_writing(connection, caller, task_id)
+            newest = _newest(await self._all(connection, task.id), name)
+            if newest and (newest.sha256, newest.media_type) == (label.sha256, label.media_type):
+                return newest
+            await self._add(connection, task, label, len(content), caller)
+            return (await self._all(connection, task.id))[-1]
+
+    async def of_task(self, caller: Caller, task_id: str) -> list[Artifact]:
+        """Oldest first, with earlier contents of a name."""
+        task, sight = await self.access.seen(caller, task_id)
+        artifacts = await self._all(self.database, task.id)
+        await self.reading.disclose(caller, sight, [task])
+        return artifacts
+
+    async def get(self, caller: Caller, task_id: str, name: str) -> tuple[Artifact, bytes]:
+        """`name` may also be `sha256:` and a digest."""
+        if (artifact := _newest(await self.of_task(caller, task_id), name)) is None:
+            raise NotFound("The task has no artifact of this name or digest.")
+        return artifact, await self.files.read(task_id, artifact.sha256)
+
+    async def names(self, connection: Connection, task_id: str) -> set[str]:
+        """Checks no permission."""
+        return {each.name for each in await self._all(connection, task_id)}
+
+    async def erase(
+        self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
+    ) -> None:
+        """The rows go now, which leaves their files unreadable until a job has deleted them."""
+        mentions = await naming(connection, self.vault, SQL.labels, addresses)
+        for task_id, address in await connection.fetch(SQL.erase, task_ids, author, mentions):
+            await enqueue(connection, _DELETE, {"task": task_id, "address": address})
+
+    async def _add(
+        self, connection: Connection, task: Task, label: _Label, size: int, by: Caller
+    ) -> None:
+        number, author = await self._require_room(connection, task), actor_of(by)
+        sealed, _ = self.vault.seal(msgspec.json.encode(label), f"{task.id}/artifact {number}")
+        values = self.files.address(task.id, label.sha256), size, author.kind, author.id, sealed
+        await connection.execute(SQL.add, task.id, number, *values)
+        await self.board.labels.written(connection, task, by)
+        await self.board.record(connection, "task.artifact", task, by, number=number, size=size)
+
+    async def _require_room(self, connection: Connection | Database, task: Task) -> int:
+        """Returns the next artifact's number."""
+        if (number := await connection.fetchval(SQL.next_number, task.id)) > MOST_FOR_A_TASK:
+            raise Conflict(f"A task holds at most {MOST_FOR_A_TASK} artifacts; pack some into one.")
+        return int(number)
+
+    async def _all(self, connection: Connection | Database, task_id: str) -> list[Artifact]:
+        artifacts = []
+        for number, size, kind, author, at, sealed in await connection.fetch(SQL.of_task, task_id):
+            json = await self.vault.unseal(sealed, f"{task_id}/artifact {number}")
+            known = {"number": number, "size": size, "author": Actor(kind, author), "stored_at": at}
+            artifacts.append(Artifact(**msgspec.json.decode(json), **known))
+        return artifacts
+
+    async def _delete_unused(self, job: Job) -> None:
+        if not await self.database.fetchval(SQL.is_used, job.args["task"], job.args["address"]):
+            await self.files.delete(job.args["address"])
+
+
+def require_small(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"An artifact may be at most {MAX_BYTES >> 20} MiB; compress or split it.")
+
+
+def _label(name: str, media_type: str, content: bytes) -> _Label:
+    require_small(len(content))
+    if not re.fullmatch(NAME, name):
+        raise Problem(f"An artifact needs {NAME_IN_WORDS}.")
+    media_type = media_type.partition(";")[0].strip().lower()
+    if not _MEDIA_TYPE.fullmatch(media_type):
+        raise Problem("An artifact's `Content-Type` must be a media type, such as text/plain.")
+    return _Label(name, media_type, hashlib.sha256(content).hexdigest())
+
+
+def _newest(artifacts: list[Artifact], name: str) -> Artifact | None:
+    return next((a for a in reversed(artifacts) if name in (a.name, f"sha256:{a.sha256}")), None)

@@ -1,0 +1,132 @@
+"""What others do to a task: review it, decide on its plan, cancel it, or send it elsewhere."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from core.caller import Caller, Role
+from core.database import Database, transaction
+from core.problems import Conflict, Forbidden, Problem
+from identity.tokens.claims import AgentCaller
+from policies.definitions import Name
+from registry.work.envelope import Reviewer, Someone
+from tasks.board import moves, rows
+from tasks.board.access import Access, Sight, actor_of, require_alive
+from tasks.board.board import Board
+from tasks.board.drafts import Drafts
+from tasks.board.posting import require_seen
+from tasks.board.task import State, Task
+from tasks.board.working import Text
+
+
+class Remark(Struct, kw_only=True, forbid_unknown_fields=True):
+    reason: Text = ""
+
+
+class Verdict(Remark, kw_only=True):
+    claim: int | None = None  # If given, the work must still be that claim's.
+
+
+class PlanVerdict(Remark, kw_only=True):
+    plan: int  # The task's `open_plan`, so that nobody approves one that they have not seen.
+
+
+class Reassignment(Struct, kw_only=True, forbid_unknown_fields=True):
+    agent: Name | None = None
+    person: Someone | None = None
+
+
+class Dependencies(Struct, kw_only=True, forbid_unknown_fields=True):
+    depends_on: Annotated[list[Name], Meta(min_length=1, max_length=100)]
+
+
+class Steering(Struct):
+    database: Database
+    board: Board
+    drafts: Drafts
+    access: Access
+
+    async def review(self, caller: Caller, task_id: str, accept: bool, verdict: Verdict) -> Task:
+        task, _ = await self.access.seen(caller, task_id)
+        if actor_of(caller) != task.reviewer:
+            raise Forbidden("Only the task's reviewer can accept it, or send it back.")
+        if not accept and not verdict.reason.strip():
+            raise Problem("Give a `reason`, so that the assignee knows what to change.")
+        async with transaction(self.database) as connection:
+            task = await rows.lock(connection, task_id)
+            await require_alive(connection, caller)
+            if verdict.claim not in (None, task.claim):
+                raise Conflict("The task has been worked on again since; review it anew.")
+            reviewed = moves.accepted(task) if accept else moves.sent_back(task)
+            return await self.board.apply(connection, reviewed, caller, verdict.reason)
+
+    async def decide_plan(
+        self, caller: Caller, task_id: str, approve: bool, verdict: PlanVerdict
+    ) -> Task:
+        task, sight = await self.access.seen(caller, task_id)
+        if caller.kind != "person" or task.person_id not in sight.names:
+            raise Forbidden("Only the task's person decides on its plan, with their own token.")
+        async with transaction(self.database) as connection:
+            task = await rows.lock(connection, task_id)
+            if not task.is_plan_open or task.plan != verdict.plan:
+                raise Conflict("This plan does not wait for approval; see the task's `open_plan`.")
+            await rows.save(connection, replace(task, is_plan_open=False))
+            await self.board.texts.put(connection, task.id, verdict.reason, caller)
+            type = "task.plan_approved" if approve else "task.plan_rejected"
+            await self.board.record(connection, type, task, caller, plan=task.plan)
+            await self.board.settle_plan(connection, task, approve)
+            return await rows.get(connection, task_id)
+
+    async def cancel(self, caller: Caller, task_id: str, remark: Remark) -> Task:
+        """With its subtasks, and whatever depends on any of them."""
+        task, sight = await self.access.seen(caller, task_id)
+        is_owner = caller.kind != "agent" and task.agent_id in sight.agents
+        if not (is_owner or Role.ADMIN in caller.roles or await self._leads(caller, sight, task)):
+            raise Forbidden(
+                "A task is cancelled by its person, its leader, its agent's owner or an admin."
+            )
+        async with transaction(self.database) as connection:
+            task = await rows.lock(connection, task_id)
+            await require_alive(connection, caller)
+            cancelled = moves.ended(task, State.CANCELLED, "requested")
+            return await self.board.apply(connection, cancelled, caller, remark.reason)
+
+    async def reassign(self, caller: Caller, task_id: str, order: Reassignment) -> Task:
+        """Its present claim ends. Its scopes, budget and labels stay."""
+        task, _ = await self._led(caller, task_id)
+        if (order.agent is None) == (order.person is None):
+            raise Problem("Say who is to do the work, with either `agent` or `person`.")
+        to = await self.drafts.party(Reviewer(agent=order.agent, person=order.person))
+        delegation_id = await self.drafts.reassignment(task, to)
+        async with transaction(self.database) as connection:
+            task = await rows.lock_alone(connection, task_id)
+            await require_alive(connection, caller)
+            moved = replace(moves.reassigned(task, to), delegation_id=delegation_id)
+            return await self.board.apply(connection, moved, caller)
+
+    async def depend(self, caller: Caller, task_id: str, order: Dependencies) -> Task:
+        _, sight = await self._led(caller, task_id)
+        await require_seen(self.database, sight, order.depends_on)
+        async with transaction(self.database) as connection:
+            task = await rows.lock(connection, task_id)
+            await require_alive(connection, caller)
+            return await self.board.depend(connection, task, set(order.depends_on), caller)
+
+    async def _led(self, caller: Caller, task_id: str) -> tuple[Task, Sight]:
+        """Changing a task's terms is as good as posting one, so no role allows it."""
+        task, sight = await self.access.seen(caller, task_id)
+        if not await self._leads(caller, sight, task):
+            raise Forbidden("Only the person that a task is for, or its leader, can change it.")
+        if caller.kind == "agent" and (task.plan_approval or task.awaits_plan):
+            raise Forbidden("This task's plan needs approval; cancel it, and propose another.")
+        return task, sight
+
+    async def _leads(self, caller: Caller, sight: Sight, task: Task) -> bool:
+        """It is in their name, or they hold a task above it."""
+        if not isinstance(caller, AgentCaller):
+            return task.person_id in sight.names
+        mandate = caller.mandate
+        if mandate.task_id not in task.ancestors:
+            return False
+        return (await rows.get(self.database, mandate.task_id)).mandate().agents == mandate.agents

@@ -1,0 +1,1 @@
+"""A task's thread of messages."""

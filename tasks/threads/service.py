@@ -1,0 +1,52 @@
+"""Posting to a task's thread, and reading it."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from core.caller import Caller
+from core.database import Database, transaction
+from core.problems import Conflict
+from tasks.board.access import Access, actor_of, lock_for_writing
+from tasks.board.board import Board
+from tasks.board.reading import Reading
+from tasks.threads.store import Message, ThreadStore
+
+MOST_MESSAGES = 10_000
+_PAGE = 100
+
+
+class Post(Struct, kw_only=True, forbid_unknown_fields=True):
+    text: Annotated[str, Meta(min_length=1, max_length=20_000)]
+
+
+class Thread(Struct):
+    messages: list[Message]
+    people: dict[str, str]  # Addresses, by id.
+    next: int | None
+
+
+class ThreadService(Struct):
+    database: Database
+    store: ThreadStore
+    board: Board
+    access: Access
+    reading: Reading
+
+    async def post(self, caller: Caller, task_id: str, post: Post) -> Message:
+        await self.access.require_part_in(caller, task_id)
+        async with transaction(self.database) as connection:
+            task = await lock_for_writing(connection, caller, task_id)
+            await self.board.labels.written(connection, task, caller)
+            message = await self.store.append(connection, task.id, actor_of(caller), post.text)
+            if message.number > MOST_MESSAGES:
+                raise Conflict(f"A thread holds at most {MOST_MESSAGES:,} messages.")
+            await self.board.record(connection, "task.message", task, caller, number=message.number)
+        return message
+
+    async def read(self, caller: Caller, task_id: str, after: int = 0) -> Thread:
+        task, sight = await self.access.seen(caller, task_id)
+        messages = await self.store.read(task.id, min(max(after, 0), MOST_MESSAGES), _PAGE)
+        await self.reading.disclose(caller, sight, [task])
+        people = await self.reading.addresses(caller, (each.author.id for each in messages))
+        return Thread(messages, people, messages[-1].number if len(messages) == _PAGE else None)

@@ -1,0 +1,73 @@
+"""Where threads are kept."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Protocol
+
+import msgspec
+from msgspec import Struct
+
+from audit.events import Actor
+from audit.retention.mentions import Addresses
+from audit.vault import Vault
+from core.database import Connection, Database, one_row
+from core.sql import Queries
+from tasks.board.texts import naming
+
+SQL = Queries(__file__)
+
+
+class Message(Struct, frozen=True):
+    number: int
+    author: Actor
+    posted_at: datetime
+    text: str | None  # None once erased.
+
+
+class ThreadStore(Protocol):
+    """`connection` is the transaction that records the change, for a store that can join it."""
+
+    async def append(
+        self, connection: Connection, task_id: str, author: Actor, text: str
+    ) -> Message:
+        """Numbers a thread's messages from 1. The task is locked meanwhile."""
+
+    async def read(self, task_id: str, after: int, most: int) -> list[Message]: ...
+
+    async def erase(
+        self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
+    ) -> None:
+        """The text of these threads, of this author, and of whatever holds these addresses."""
+
+
+class PostgresThreads:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    async def append(
+        self, connection: Connection, task_id: str, author: Actor, text: str
+    ) -> Message:
+        number = await connection.fetchval(SQL.next_number, task_id)
+        sealed, _ = self._vault.seal(msgspec.json.encode(text), f"{task_id}/message {number}")
+        (at,) = await one_row(connection, SQL.add, task_id, number, author.kind, author.id, sealed)
+        return Message(number, author, at, text)
+
+    async def read(self, task_id: str, after: int, most: int) -> list[Message]:
+        found = await self._database.fetch(SQL.page, task_id, after, most)
+        return [
+            Message(number, Actor(kind, id), at, await self._text(task_id, number, sealed))
+            for number, kind, id, at, sealed in found
+        ]
+
+    async def erase(
+        self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
+    ) -> None:
+        mentions = await naming(connection, self._vault, SQL.all, addresses)
+        await connection.execute(SQL.erase, task_ids, author, mentions)
+
+    async def _text(self, task_id: str, number: int, sealed: bytes | None) -> str | None:
+        if sealed is None:
+            return None
+        json = await self._vault.unseal(sealed, f"{task_id}/message {number}")
+        return msgspec.json.decode(json, type=str)

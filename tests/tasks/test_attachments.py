@@ -1,0 +1,94 @@
+"""Threads and artifacts, and erasing a person from them."""
+
+import hashlib
+
+from core.ids import new_id
+from tests.support import eventually
+from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.tasks import act, post_task, shown_task, start_task
+
+PAGE = b"<script>alert('the report')</script>"
+
+
+def put(server, task, name, content, token, **headers):
+    path = f"/v1/tasks/{task}/artifacts/{name}"
+    return server.request("PUT", path, token, headers, content=content)
+
+
+def texts(server, task, **query):
+    return [m["text"] for m in ok(server.get(f"/v1/tasks/{task}/messages", **query))["messages"]]
+
+
+def files(server):
+    return {path for path in (server.deployment.home / "artifacts").rglob("*") if path.is_file()}
+
+
+def test_a_thread_is_for_those_who_have_a_part_in_the_task(remit):
+    task, token = start_task(remit)
+    ok(act(remit, "messages", task, token, text="Which invoice?"))
+    ok(act(remit, "messages", task, remit.person_token(SUPPORT), text="inv_1 \U0001f9fe"))
+
+    assert texts(remit, task, after=1) == ["inv_1 \U0001f9fe"]
+    assert remit.get(f"/v1/tasks/{task}/messages", remit.person_token(LEADS[0])).status_code == 404
+    for onlooker in (remit.person_token(AUDITOR), remit.agent_token()):
+        assert act(remit, "messages", task, onlooker, text="Hello").status_code == 403
+    ok(act(remit, "cancel", task))
+    assert act(remit, "messages", task, remit.person_token(SUPPORT), text="x").status_code == 409
+
+
+def test_an_artifact_is_kept_once_encrypted_and_counts_as_an_output(remit, replica):
+    task, token = start_task(remit, outputs_expected=["report"], acceptance=["It is tested"])
+    before, url = files(remit), f"/v1/tasks/{task}/artifacts"
+    ok(put(remit, task, "report", b"A draft", token))
+    for name in ("report", "report", "copy"):
+        stored = ok(put(remit, task, name, PAGE, token, **{"Content-Type": "text/html"}))
+
+    assert stored["sha256"] == hashlib.sha256(PAGE).hexdigest()
+    assert [a["name"] for a in ok(remit.get(url, token))["artifacts"]] == ["report"] * 2 + ["copy"]
+    assert [b"report" in file.read_bytes() for file in files(remit) - before] == [False, False]
+    got = replica.get(f"{url}/report", token)
+    assert (got.content, got.headers["Content-Type"]) == (PAGE, "application/octet-stream")
+    draft = hashlib.sha256(b"A draft").hexdigest()
+    assert remit.get(f"{url}/sha256:{draft}", token).content == b"A draft"
+    for stranger in (remit.person_token(LEADS[0]), start_task(remit)[1]):
+        assert remit.get(f"{url}/report", stranger).status_code == 404
+    lacking = act(remit, "complete", task, token, evidence=["artifact:log"])
+    assert "the artifact `log`" in lacking.json()["detail"]
+    done = ok(act(remit, "complete", task, token, evidence=["artifact:copy"]))
+    assert done["work"]["outputs"] == {"report": "artifact:report"}
+    for file in files(remit) - before:
+        file.write_bytes(b"x" * 50)
+    assert "damaged or missing" in remit.get(f"{url}/report").json()["detail"]
+
+
+def test_artifacts_have_limits_and_can_go_elsewhere(remit, repo):
+    repo.append("remit.yaml", "\nartifacts: {kind: folder, path: work}\n")
+    remit.publish()
+    task, token = start_task(remit)
+
+    assert put(remit, task, "big", bytes(2**24 + 1), token).status_code == 413
+    assert put(remit, task, 'a"b', b"", token).status_code == 400
+    assert ok(put(remit, task, "big", bytes(2**24), token))["size"] == 2**24
+    assert ok(put(remit, task, "empty", b"", token))["size"] == 0
+    assert len(list((remit.deployment.folder / "exports/work").glob("*/artifacts/*/*"))) == 2
+
+
+def test_erasing_a_person_reaches_their_tasks_words_and_files(remit):
+    remit.add_person(leaver := f"support-{new_id()}@example.com", "support")
+    own, token = start_task(remit, person=leaver)
+    before = files(remit)
+    ok(put(remit, own, "notes", b"Theirs", token)), ok(act(remit, "messages", own, token, text="a"))
+    about = post_task(remit, goal=f"Close the account of {leaver}")
+    kept, worker = start_task(remit, reviewer={"person": leaver})
+    ok(act(remit, "messages", kept, remit.person_token(leaver), text="My words"))
+    for text in (f"Ask {leaver}", "Nothing personal"):
+        ok(act(remit, "messages", kept, worker, text=text))
+
+    ok(remit.post("/v1/erasures", person=leaver, confirm=True))
+
+    for task in (shown_task(remit, own), shown_task(remit, about)):
+        assert (task["goal"], task["state"]) == ("(erased)", "cancelled")
+    assert shown_task(remit, kept)["state"] == "in_progress"
+    assert texts(remit, own) + texts(remit, kept) == [None, None, None, "Nothing personal"]
+    assert remit.get(f"/v1/tasks/{own}/artifacts/notes").status_code == 404
+    eventually(lambda: files(remit) == before)
