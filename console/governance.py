@@ -13,6 +13,8 @@ from core.problems import NotFound
 from core.web import SIGNED_IN, Asked, Routes
 from policies.suggestions import unknown
 from registry.snapshot import Snapshot
+from registry.versions.service import VersionService
+from registry.versions.version import AGENT
 from review.catalog import CatalogService, sees_conditions
 from review.trends.service import TrendService
 from review.trends.window import Window, window_named
@@ -35,14 +37,20 @@ class View(NamedTuple):
     query: dict[str, str]
 
     def find(self, texts: Iterable[tuple[str, ...]]) -> Found:
-        """Each is a name, and then whatever else a search should find it by."""
-        wanted, after = self.query.get("q", "").casefold(), self.query.get("after", "")
-        matching = sorted(each[0] for each in texts if wanted in " ".join(each).casefold())
-        rest = [name for name in matching if name > after]
-        return Found(rest[:_PAGE], len(matching), rest[_PAGE - 1] if len(rest) > _PAGE else None)
+        return find(self.query, texts)
 
 
-def routes(pages: Pages, catalog: CatalogService, trends: TrendService) -> Routes:
+def find(query: dict[str, str], texts: Iterable[tuple[str, ...]]) -> Found:
+    """Each is a name, and then whatever else a search should find it by."""
+    wanted, after = query.get("q", "").casefold(), query.get("after", "")
+    matching = sorted(each[0] for each in texts if wanted in " ".join(each).casefold())
+    rest = [name for name in matching if name > after]
+    return Found(rest[:_PAGE], len(matching), rest[_PAGE - 1] if len(rest) > _PAGE else None)
+
+
+def routes(
+    pages: Pages, catalog: CatalogService, trends: TrendService, versions: VersionService
+) -> Routes:
     async def view_of(request: Asked) -> View:
         snapshot, query = await catalog.declared(request.user), forms.filled(request.query_params)
         return View(request, snapshot, window_named(query.get("last", "24h")), query)
@@ -55,9 +63,11 @@ def routes(pages: Pages, catalog: CatalogService, trends: TrendService) -> Route
     @get("/governance", opt=SIGNED_IN)
     async def list_agents(request: Asked) -> Page:
         view = await view_of(request)
-        found = view.find((n, a.owner, a.team) for n, a in view.snapshot.policy.agents.items())
+        listed = {e.name: e for e in (await versions.listing(request.user, AGENT)).entries}
+        agents = view.snapshot.policy.agents.items()
+        found = view.find((n, a.owner, a.team) for n, a in agents if n in listed)
         usage = await trends.usage(request.user, view.window, "agent", found.names)
-        return show(view, "agents", found=found, usage=usage)
+        return show(view, "agents", found=found, usage=usage, entries=listed)
 
     @get("/governance/connectors", opt=SIGNED_IN)
     async def list_connectors(request: Asked) -> Page:

@@ -76,6 +76,7 @@ class Attempt:
             now=datetime.now(UTC),
             run_labels=run_labels or [],
             stop=stop.reason if stop else None,
+            unproven=live.unproven_among(mandate),
         )
         self._counts_labels = run_labels is not None
         self.decision = decide(policy, self.request)
@@ -211,6 +212,7 @@ class Attempt:
             new_labels=self.new_labels,
             stop=request.stop,
             resource=self.without_secrets(decision.target.resource),
+            unproven=request.unproven,
             most_usage=decision.most_usage,
             reason=self.without_secrets(decision.reason),
             terms=self._terms(decision),

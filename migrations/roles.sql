@@ -23,7 +23,7 @@ GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA remit TO {role};
 GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA remit TO {role};
 REVOKE UPDATE, DELETE ON audit_events, audit_details, commits, installation FROM {role};
 REVOKE UPDATE, DELETE ON audit_leaves, audit_nodes, audit_checkpoints FROM {role};
-REVOKE UPDATE, DELETE ON versions FROM {role};
+REVOKE UPDATE, DELETE ON versions, eval_results FROM {role};
 REVOKE UPDATE ON audit_unsealed FROM {role};
 REVOKE DELETE ON run_labels FROM {role};
 REVOKE INSERT, UPDATE, DELETE ON holds, erasures, archived_months, retention_turns FROM {role};

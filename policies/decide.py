@@ -184,7 +184,7 @@ def _route(decision: Decision, policy: Policy, connector: Connector, request: Re
             raise Denial(Code.NO_APPROVERS, reason)
         if route.by == "self" and (account := request.person.service_account):
             route = replace(route, by=[account.owner])
-    is_live = all(policy.agents[agent_id].is_live for agent_id in request.mandate.agents)
+    is_live = all(policy.is_live(agent_id, request.unproven) for agent_id in request.mandate.agents)
     if not is_live and decision.target.effect is not Effect.READ:
         decision.status = Status.SHADOWED
         decision.reason = "This agent runs in shadow: the call was recorded, and not executed."

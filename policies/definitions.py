@@ -28,6 +28,9 @@ SkillName: TypeAlias = Annotated[
         description="up to 64 lower-case letters and digits, with single hyphens between them",
     ),
 ]
+VersionName: TypeAlias = Annotated[
+    str, Meta(pattern=r"^[^\x00-\x1f]{1,128}$", description="a version, of up to 128 characters")
+]
 Count: TypeAlias = Annotated[int, Meta(ge=1)]
 Filled: TypeAlias = Annotated[str, Meta(min_length=1)]
 IssuerUrl: TypeAlias = Annotated[
@@ -228,7 +231,7 @@ class Agent(Definition, frozen=True, kw_only=True):
     description: str = ""
     owner: str
     team: TeamPath
-    version: Filled
+    version: VersionName
     stage: Literal["shadow", "live"]
     actions: Patterns
     skills: list[SkillName] = []
@@ -252,10 +255,6 @@ class Agent(Definition, frozen=True, kw_only=True):
     @property
     def waiver(self) -> str:
         return self.eval_waiver.strip()
-
-    @property
-    def is_live(self) -> bool:
-        return self.stage == "live" and bool(self.waiver)
 
 
 class Rule(Definition, frozen=True, kw_only=True):

@@ -1,7 +1,7 @@
 """One commit's definitions, indexed so that a decision touches only what concerns it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from policies.definitions import (
@@ -40,8 +40,10 @@ class Policy:
         rule_files: Iterable[RuleFile],
         teams: Mapping[str, Team],
         approvals: Mapping[HeldTier, Route],
+        gated: Collection[str] = (),
     ) -> None:
         self.agents = agents
+        self.gated = frozenset(gated)  # The agents that have a golden set.
         self.connectors = connectors
         self.teams = teams
         self.approvals = approvals
@@ -73,6 +75,13 @@ class Policy:
             rules.sort(key=lambda entry: entry.rule.id)
             self._rules_by_action[action] = rules
         return rules
+
+    def is_live(self, agent_id: str, unproven: Collection[str] = ()) -> bool:
+        """An agent with a golden set is taken to have passed it, unless it is `unproven`."""
+        agent = self.agents[agent_id]
+        if agent.stage != "live":
+            return False
+        return bool(agent.waiver) or (agent_id in self.gated and agent_id not in unproven)
 
     def teams_of(self, groups: Iterable[str]) -> list[str]:
         """The teams of someone in these groups, with every team above them."""

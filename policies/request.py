@@ -92,6 +92,7 @@ class Request(Struct, frozen=True, kw_only=True):
     now: datetime
     run_labels: list[str] = []
     stop: str | None = None  # The reason of a stop that covers this call.
+    unproven: list[str] = []  # Those of its agents that the release gate holds in shadow.
 
     @property
     def is_unattended(self) -> bool:

@@ -1,7 +1,8 @@
 """`evals/AGENT.yaml`: the cases that an agent's version must pass before it may act."""
 
+import math
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from msgspec import Meta, structs
 
@@ -99,6 +100,16 @@ class GoldenSet(Definition, frozen=True, kw_only=True):
     @property
     def missing_kinds(self) -> list[Kind]:
         return [kind for kind in KINDS if all(case.kind != kind for case in self.cases)]
+
+    def asks_all_of(self, other: Self) -> bool:
+        """Whether this is `other` with more cases, more repeats or tighter limits, if anything."""
+        cases, limits = {case.name: case for case in self.cases}, self.cost_limit.measures
+        return (
+            self.repeats >= other.repeats
+            and self.pass_rate >= other.pass_rate
+            and all(limits.get(m, math.inf) <= n for m, n in other.cost_limit.measures.items())
+            and all(cases.get(case.name) == case for case in other.cases)
+        )
 
 
 def check_golden_set(document: Document, name: str, golden_set: GoldenSet, policy: Policy) -> None:

@@ -49,6 +49,12 @@ def is_governed(path: str) -> bool:
     return not any(part.startswith(".") for part in parts) and not _BYSTANDER.fullmatch(parts[-1])
 
 
+def bears_on_decisions(path: str) -> bool:
+    """False for tests, and for the files that a skill bundles. The rest loads without them."""
+    folder, *rest = path.lower().split("/")
+    return folder != "tests" and (folder != "skills" or rest[1:] == [INSTRUCTIONS.lower()])
+
+
 def is_yaml(path: str) -> bool:
     return path.lower().endswith(_YAML)
 

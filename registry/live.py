@@ -1,4 +1,4 @@
-"""This replica's copy of what is live: the commit's snapshot, and the stops."""
+"""This replica's copy of what is live: the commit's snapshot, the stops and the standings."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -12,7 +12,10 @@ from core.problems import Unavailable
 from core.signals import signal
 from core.sql import Queries
 from policies.definitions import Connector
+from policies.request import Mandate
 from registry.findings import Refused
+from registry.gate import store
+from registry.gate.standing import Standing
 from registry.loader import load
 from registry.snapshot import Snapshot
 from registry.stops.stop import Stop, Stops
@@ -25,7 +28,15 @@ class Live(Struct, frozen=True):
     epoch: int
     snapshot: Snapshot
     stops: Stops
-    is_pinned: bool = False
+    is_pinned: bool
+    standings: Mapping[str, Standing]
+
+    def unproven_among(self, mandate: Mandate) -> list[str]:
+        """Those of its agents that have a golden set, and wait for a pass."""
+        if not (gated := self.snapshot.policy.gated):
+            return []
+        known = (name for name in mandate.agents if name in gated and name in self.standings)
+        return [name for name in known if self.standings[name].is_held]
 
 
 async def advance_epoch(connection: Connection) -> None:
@@ -89,7 +100,10 @@ class Registry:
         epoch, commit, is_pinned, stops = await one_row(self._database, SQL.live)
         if epoch != self._epoch:
             snapshot = await self.snapshot_of(commit)
-            self.cached = Live(epoch, snapshot, Stops(Stop(*stop) for stop in stops), is_pinned)
+            # A result that came after `epoch` has advanced it, so nothing is admitted under this.
+            standings = await store.standings(self._database, snapshot)
+            stopped = Stops(Stop(*stop) for stop in stops)
+            self.cached = Live(epoch, snapshot, stopped, is_pinned, standings)
             self._epoch = epoch
             for observe in self._observers:
                 observe(self.cached)

@@ -89,6 +89,7 @@ class Repo:
             rule_files=map(_sound, decoded.rule_files),
             teams=organization.teams,
             approvals=organization.approvals,
+            gated=decoded.golden_sets,
         )
         skills = _all_sound(decoded.skills)
         return Snapshot(

@@ -24,7 +24,7 @@ from policies.request import Person
 from registry.golden_sets import GoldenSet
 from registry.notifications import Notifications
 from registry.skills.skill import Skill
-from registry.versions.version import Key, Version
+from registry.versions.version import AGENT, GOLDEN_SET, Key, Version
 
 # It becomes part of an address, and those have no letter case.
 AccountName: TypeAlias = Annotated[
@@ -85,6 +85,11 @@ class Snapshot(Struct, frozen=True):
     golden_sets: dict[str, GoldenSet] = {}  # By agent.
     skills: dict[str, Skill] = {}
     versions: dict[Key, Version] = {}
+
+    def release_of(self, agent: str) -> tuple[str | None, ...]:
+        """The versions of an agent and of its golden set."""
+        found = (self.versions.get(Key(kind, agent)) for kind in (AGENT, GOLDEN_SET))
+        return tuple(each.version if each else None for each in found)
 
 
 def owns(caller: Caller, owned: Agent | Connector | Version | None) -> bool:

@@ -21,6 +21,7 @@ import console.governance
 import console.inbox
 import console.my_name
 import console.overview
+import console.registry
 import console.routes
 import console.stops
 import console.trying
@@ -31,6 +32,7 @@ import gateway.connectors.memory.routes
 import gateway.doors.http
 import gateway.doors.mcp.routes
 import gateway.doors.model.routes
+import gateway.doors.skills
 import gateway.notifications.routes
 import identity.delegations.routes
 import identity.erasure.routes
@@ -39,8 +41,10 @@ import identity.oauth.consents.routes
 import identity.oauth.routes
 import identity.people.routes
 import identity.tokens.routes
+import registry.gate.routes
 import registry.stops.routes
 import registry.sync.routes
+import registry.versions.routes
 import remit.monitoring.routes
 import review.evidence.routes
 import review.routes
@@ -87,7 +91,9 @@ def _for_calls(services: Services) -> Routes:
     calling, records = services.calling, services.records
     return [
         *gateway.doors.http.routes(calling.gateway),
-        *gateway.doors.mcp.routes.routes(calling.gateway, services.base.launch.base_url),
+        *gateway.doors.mcp.routes.routes(
+            calling.gateway, services.governance.skills, services.base.launch.base_url
+        ),
         *gateway.doors.model.routes.routes(calling.gateway),
         *gateway.calls.routes.routes(calling.gateway.calls, records.away, records.seal),
         *gateway.accounts.routes.routes(calling.accounts.service),
@@ -137,6 +143,9 @@ def _for_governance(services: Services) -> Routes:
     governance = services.governance
     return [
         *gateway.notifications.routes.routes(governance.notifications),
+        *registry.gate.routes.routes(governance.gate),
+        *registry.versions.routes.routes(services.reviewing.versions),
+        *gateway.doors.skills.routes(governance.skills),
         *registry.stops.routes.routes(governance.stops),
         *registry.sync.routes.routes(governance.sync, governance.rollbacks, governance.push_hook),
         *review.routes.routes(services.reviewing.review),
@@ -186,7 +195,8 @@ def _platform_pages(pages: Pages, services: Services) -> Routes:
         *console.overview.routes(
             pages, trends, catalog, governance.sync, governance.rollbacks, records.seal
         ),
-        *console.governance.routes(pages, catalog, trends),
+        *console.governance.routes(pages, catalog, trends, reviewing.versions),
+        *console.registry.routes(pages, reviewing.versions),
         *console.trying.routes(pages, catalog),
         *console.exports.routes(pages, records.exports.service, reviewing.evidence),
     ]

@@ -2,11 +2,12 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from core.caller import Caller, Role
 from policies.cases import MadeUpCall
 from policies.explanation import Explanation
-from policies.policy import Policy
-from registry.live import Registry
+from registry.live import Live, Registry
 from registry.snapshot import Snapshot
 
 
@@ -26,7 +27,8 @@ class CatalogService:
 
     async def try_call(self, caller: Caller, call: MadeUpCall) -> Explanation:
         """It runs nothing and reads nobody's data, so it leaves no row."""
-        return await asyncio.to_thread(_explain, (await self.triable(caller)).policy, call)
+        await self.triable(caller)
+        return await asyncio.to_thread(_explain, self._registry.cached, call)
 
 
 def sees_conditions(caller: Caller) -> bool:
@@ -34,7 +36,9 @@ def sees_conditions(caller: Caller) -> bool:
     return Role.AUDITOR in caller.roles
 
 
-def _explain(policy: Policy, call: MadeUpCall) -> Explanation:
+def _explain(live: Live, call: MadeUpCall) -> Explanation:
     from policies.explain import explain  # Its parser is slow to load.
 
-    return explain(policy, call.request())
+    request = call.request()
+    unproven = live.unproven_among(request.mandate)
+    return explain(live.snapshot.policy, replace(request, unproven=unproven))

@@ -59,6 +59,7 @@ class Recorded:
             now=event.time,
             run_labels=details.run_labels,
             stop=details.stop,
+            unproven=details.unproven,
         )
         take_out(self.request.args, details.defaulted)  # Another tree has other defaults.
         self.withheld: frozenset[str] = frozenset()
@@ -90,12 +91,19 @@ class Recorded:
         return decide(policy, self.request_under(tree))
 
     def request_under(self, tree: Tree) -> Request:
-        then, now = self.tree.group_names, tree.group_names
+        request, then, now = self.request, self.tree.group_names, tree.group_names
+        if request.unproven:
+            request = structs.replace(request, unproven=self._still_unproven(tree))
         if then == now:
-            return self.request
+            return request
         if then is None or now is None:
             raise NotReplayable(Gap.INEXACT)
-        return structs.replace(self.request, person=_renamed(self.request.person, then, now))
+        return structs.replace(request, person=_renamed(request.person, then, now))
+
+    def _still_unproven(self, tree: Tree) -> list[str]:
+        """Another version, or another golden set, is taken to pass: the most it could permit."""
+        own, other = self._own().snapshot, tree.snapshot
+        return [id for id in self.request.unproven if own.release_of(id) == other.release_of(id)]
 
     def _is_refused_for_placeholder(self) -> bool:
         was_valid = self.event.code is not Code.INVALID_ARGS

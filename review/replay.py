@@ -1,8 +1,10 @@
 """Decides recorded calls under the live tree and a proposed one, and counts what differs."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from policies.decision import Status
+from policies.explanation import Widening
 from policies.widening import widenings
 from registry.snapshot import Snapshot
 from review.archive import unpack
@@ -20,6 +22,7 @@ async def replay(history: History, order: ReplayOrder) -> Replay:
     proposed, live = Tree("", unpack(order.archive)), await history.live(order.period)
     new, old = proposed.snapshot, live.snapshot
     wider = list(widenings(old.policy, new.policy, old.organization, new.organization))
+    wider += _easier_gates(old, new)
     flips, gaps = _Flips(live, proposed, order.examples), Counter[Gap]()
     changed, may_flip = _changed_actions(old, new), 0
     async for entry in history.calls(order.period):
@@ -42,6 +45,15 @@ async def replay(history: History, order: ReplayOrder) -> Replay:
     )
 
 
+def _easier_gates(old: Snapshot, new: Snapshot) -> Iterator[Widening]:
+    """A first golden set is a way to go live. An agent that is new is a widening already."""
+    for name, golden_set in new.golden_sets.items():
+        if (before := old.golden_sets.get(name)) and not golden_set.asks_all_of(before):
+            yield Widening(f"agent {name}", "golden set", "may be easier to pass")
+        elif not before and name in old.policy.agents and not old.policy.is_live(name):
+            yield Widening(f"agent {name}", "golden set", "added")
+
+
 def _changed_actions(old: Snapshot, new: Snapshot) -> set[str]:
     """Those on which the two may decide differently."""
     names = old.policy.actions.keys() | new.policy.actions.keys()
@@ -56,9 +68,9 @@ def _grounds(snapshot: Snapshot, name: str) -> object:
     return (
         (declared.action, declared.connector.entitled, declared.connector.approvals),
         [entry for entry in policy.rules_for(name) if not entry.rule.shadow],
-        {id: agent for id, agent in policy.agents.items() if name in agent.actions},
         {path: team.groups for path, team in policy.teams.items()},
         (policy.approvals, snapshot.organization.group_names),
+        {id: (a, snapshot.release_of(id)) for id, a in policy.agents.items() if name in a.actions},
     )
 
 

@@ -44,6 +44,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
     run_labels: list[str] = []
     new_labels: list[str] = []  # What the call added to them.
     stop: str | None = None
+    unproven: list[str] = []
     resource: str | None = None
     most_usage: Usage = NOTHING
     reason: str | None = None

@@ -14,8 +14,19 @@ from policies.definitions import Agent, Connector
 from policies.patterns import Patterns
 from policies.policy import Policy, lineage
 from registry.findings import Finding
+from registry.versions.version import AGENT, Key
 
 _FAULTS_SHOWN = 3
+_AGENT_FAULTS = {
+    "agent.demoted": (
+        "A live agent is now held in shadow",
+        "Only its reads run. `remit registry show` says why.",
+    ),
+    "agent.orphaned": (
+        "An agent's owner has left",
+        "It still runs. Commit a new `owner`, or halt it with `remit stop`.",
+    ),
+}
 _EVIDENCE_FAULTS = {
     "sealing.stopped": (
         "The audit log was tampered with, and sealing has stopped",
@@ -42,7 +53,22 @@ async def _commit_refused(sources: Sources, entry: Entry) -> Notice:
     facts["at"] = ", ".join(f"{each.file}:{each.line}" for each in faults[:_FAULTS_SHOWN])
     title = "A commit of the governance repo was refused"
     advice = "The previous commit stays live. `remit sync` lists the faults."
-    return alert(Message(type=event.type, time=event.time, title=title, facts=facts, advice=advice))
+    message = Message(type=event.type, time=event.time, title=title, facts=facts, advice=advice)
+    files, versions = {each.file for each in faults}, sources.registry.cached.snapshot.versions
+    agents = sources.policy.agents.items()
+    return alert(message, [each for id, each in agents if versions[Key(AGENT, id)].file in files])
+
+
+async def _agent_fault(sources: Sources, entry: Entry) -> Notice:
+    event, (title, advice) = entry.event, _AGENT_FAULTS[entry.event.type]
+    message = Message(
+        type=event.type,
+        time=event.time,
+        title=f"{title}: {event.agent_id}",
+        facts={"agent": event.agent_id, "version": event.agent_version},
+        advice=advice,
+    )
+    return alert(message, [sources.policy.agents.get(event.agent_id or "")])
 
 
 async def _pin(sources: Sources, entry: Entry) -> Notice:
@@ -167,5 +193,6 @@ TOPICS = [
     Topic(LAPSING, _delegation_lapsing),
     Topic("denials.burst", _denial_burst),
     Topic("recovery.alerted", _recovery),
+    *(Topic(type, _agent_fault) for type in _AGENT_FAULTS),
     *(Topic(type, _evidence_fault) for type in _EVIDENCE_FAULTS),
 ]

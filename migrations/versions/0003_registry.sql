@@ -27,9 +27,32 @@ CREATE TABLE versions (
     PRIMARY KEY (kind, name, seq)
 );
 
+-- Every evaluation that was submitted, merged or not. Its audit event, of the same id, has the runs.
+CREATE TABLE eval_results (
+    id uuid PRIMARY KEY,
+    agent text NOT NULL,
+    version text NOT NULL,
+    digest text NOT NULL,
+    content jsonb NOT NULL, -- What the digest is taken over.
+    golden_set text NOT NULL, -- Its digest.
+    passed boolean NOT NULL,
+    score jsonb NOT NULL,
+    submitted_by text NOT NULL,
+    submitted_at timestamptz NOT NULL
+);
+CREATE INDEX ON eval_results (agent, golden_set);
+
+-- The live commit's agents whose owners the directory knows, or once did.
+CREATE TABLE agent_owners (
+    agent text PRIMARY KEY,
+    owner text NOT NULL, -- As the agent's file has it. The row goes when the file changes.
+    has_left boolean NOT NULL
+);
+
 CREATE TABLE registry_state (
     only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-    -- Counts changes to the live commit and to stops. A decision made under an older one is refused.
+    -- Counts changes to the live commit, stops and eval results.
+    -- A decision made under an older one is refused.
     epoch bigint NOT NULL DEFAULT 0,
     -- Counts what syncs have published, so that a slow fetch cannot undo a newer one.
     syncs bigint NOT NULL DEFAULT 0,

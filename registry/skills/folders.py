@@ -7,7 +7,7 @@ from registry.documents import Document
 from registry.findings import quoted
 from registry.nodes import Position
 from registry.parsing import Unreadable, read_text
-from registry.skills.skill import INSTRUCTIONS, Frontmatter, Skill
+from registry.skills.skill import INSTRUCTIONS, Frontmatter, Skill, as_text
 
 # Every server process holds them all, and every stored commit has a copy.
 MAX_SKILL_FILES, MAX_SKILL_BYTES, MAX_BYTES_IN_ALL = 500, 4 * 1024 * 1024, 32 * 1024 * 1024
@@ -65,8 +65,5 @@ def check_total_size(folders: Mapping[str, SkillFolder]) -> None:
 
 def _as_saved_anywhere(content: bytes) -> bytes:
     """A checkout on Windows has the same digest. Anything but UTF-8 text is left alone."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content
-    return content if "\0" in text else text.replace("\r\n", "\n").encode()
+    text = as_text(content)
+    return content if text is None else text.replace("\r\n", "\n").encode()

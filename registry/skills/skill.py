@@ -55,5 +55,12 @@ class Skill(Struct, frozen=True):
         return {p: f"sha256:{hashlib.sha256(each).hexdigest()}" for p, each in self.files.items()}
 
 
+def as_text(content: bytes) -> str | None:
+    try:
+        return None if b"\0" in content else content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return None
+
+
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)

@@ -15,6 +15,7 @@ from core.database import Connection, Database, one_row, transaction
 from core.ids import is_id
 from core.problems import Conflict, NotFound, Problem
 from core.sql import Queries
+from registry.gate import demotions, store
 from registry.live import Registry, advance_epoch
 from registry.snapshot import Snapshot
 from registry.sync.signers import Signers
@@ -74,12 +75,17 @@ class RollbackService:
         snapshot = await self._fit_commit(order.commit or await self._previous())
         commit = snapshot.commit
         pin = Pin(commit, caller.id, datetime.now(UTC))
+        before = (await self._registry.fresh()).standings
         async with transaction(self._database) as connection:
             live = await connection.fetchval(SQL.lock)
             await connection.execute(SQL.pin, commit, pin)
             await history.record(connection, snapshot)
             if commit != live:
                 await self._log.append(connection, went_live(caller, commit, live, "rollback"))
+            # A rollback is never held up, though an old version may have failed since.
+            after = await store.standings(connection, snapshot)
+            for each in demotions.demoted(before, after).items():
+                await self._log.append(connection, demotions.alarm(caller, snapshot, *each))
             await self._record(connection, "commit.pinned", caller, commit, order.reason)
         return pin
 

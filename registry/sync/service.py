@@ -15,6 +15,7 @@ from core.problems import Unavailable
 from core.signals import signal
 from core.sql import Queries
 from registry.findings import Finding, Refused
+from registry.gate import demotions
 from registry.live import Registry, advance_epoch
 from registry.snapshot import Snapshot
 from registry.sync.git import Branch, Commit, GitError
@@ -44,6 +45,7 @@ class SyncResult(Struct, frozen=True, omit_defaults=True):
 
 class _State(Struct, frozen=True):
     syncs: int
+    epoch: int
     source: str | None
     live_commit: str | None
     refused: RefusedCommit | None
@@ -65,6 +67,7 @@ class SyncService:
         self._branch = branch
         self._signers = signers
         self._announced: tuple[tuple[str, int] | None, float] = None, 0
+        self._polled_epoch: int | None = None
         self._hint: tuple[float, asyncio.Task[str | None]] | None = None
 
     def duties(self) -> list[Duty]:
@@ -117,8 +120,11 @@ class SyncService:
     async def _poll(self) -> None:
         state = await self._state()
         seen = state.refused.commit if state.refused else state.live_commit
-        if state.pin is None and await self._branch.head() != seen:
+        # A result that has come since may let a refused commit through.
+        may_pass_now = state.refused and state.epoch != self._polled_epoch
+        if state.pin is None and (may_pass_now or await self._branch.head() != seen):
             await self._follow(SYSTEM)
+        self._polled_epoch = state.epoch
 
     async def _follow(self, caller: Caller, record_refusal: bool = True) -> RefusedCommit | None:
         """Starts over if another sync published meanwhile: this fetch may then be the older."""
@@ -154,7 +160,9 @@ class SyncService:
             live = await self._registry.snapshot_of(state.live_commit)
         except Unavailable:
             return []
-        return await history.objections(self._database, live, proposed)
+        demoted = await demotions.demoted_by(self._database, live, proposed)
+        refusals = [demotions.refusal(proposed, *each) for each in demoted.items()]
+        return refusals + await history.objections(self._database, live, proposed)
 
     async def _load_everywhere(self, commit: Commit, state: _State) -> Snapshot:
         """A replica that has yet to load the live commit holds its calls, so all load it first."""

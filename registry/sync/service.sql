@@ -1,5 +1,5 @@
 -- name: state
-SELECT syncs, source, live_commit, refused, pin FROM registry_state
+SELECT syncs, epoch, source, live_commit, refused, pin FROM registry_state
 
 -- name: count_sync
 UPDATE registry_state SET syncs = syncs + 1, refused = $2 WHERE syncs = $1 RETURNING true

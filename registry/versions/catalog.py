@@ -23,6 +23,10 @@ OUTSIDE_A_TOOL = (
 )
 
 
+def golden_set_content(document: Document) -> Content:
+    return Content(digest_of(written(document.root)))
+
+
 class Catalog:
     """`documents` are by folder, then by name."""
 
@@ -43,8 +47,7 @@ class Catalog:
             self._add_agent(name)
         for name, document in documents["evals"].items():
             owner = agent.owner if (agent := policy.agents.get(name)) else ""
-            content = Content(digest_of(written(document.root)))
-            self._add(Key(GOLDEN_SET, name), None, owner, content, document)
+            self._add(Key(GOLDEN_SET, name), None, owner, golden_set_content(document), document)
 
     def _add_connector(self, name: str, connector: Connector) -> None:
         document = self._documents["connectors"][name]
@@ -99,6 +102,7 @@ class Catalog:
             content=content,
             digest=digest,
             file=document.file,
+            path=path[:-1] if version else path,
             line=at.line,
             column=at.column,
             remedy=remedy,

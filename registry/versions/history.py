@@ -1,17 +1,46 @@
 """The versions that have been live, each with the commit that brought it."""
 
 from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple, Self
 
+import asyncpg
 import msgspec
 
 from core.database import Connection, Database
 from core.sql import Queries
 from registry.findings import Finding
 from registry.snapshot import Snapshot
-from registry.versions.changes import Change
+from registry.versions.changes import Change, differences
 from registry.versions.version import AGENT, Content, Key, Version
+from registry.versions.views import Revision
 
 SQL = Queries(__file__)
+
+
+class Past(NamedTuple):
+    revision: Revision
+    content: Content
+    stage: str | None
+    is_waived: bool
+
+    def changes_since(self, earlier: Self) -> list[str]:
+        changes = list(differences(earlier.content, self.content))
+        if self.revision.digest != earlier.revision.digest and not changes:
+            changes.append("only its version changed")
+        if self.stage != earlier.stage:
+            changes.append(f"its stage became {self.stage}")
+        if self.is_waived != earlier.is_waived:
+            changes.append(f"its waiver was {'added' if self.is_waived else 'removed'}")
+        return changes
+
+
+async def of(database: Database, key: Key, limit: int) -> list[Past]:
+    """Newest first."""
+    past = list(map(_past, await database.fetch(SQL.of, *key, limit)))
+    for later, earlier in pairwise(past):
+        later.revision.changes.extend(later.changes_since(earlier))
+    return past
 
 
 async def objections(database: Database, live: Snapshot, proposed: Snapshot) -> list[Finding]:
@@ -27,6 +56,11 @@ async def record(connection: Connection, snapshot: Snapshot) -> None:
     """Adds a row for whatever differs from its last one."""
     rows = [_row(snapshot, version) for version in snapshot.versions.values()]
     await connection.execute(SQL.record, rows, snapshot.commit)
+
+
+def _past(row: asyncpg.Record) -> Past:
+    revision = msgspec.convert({**row, "changes": []}, Revision)
+    return Past(revision, msgspec.convert(row["content"], Content), row["stage"], row["is_waived"])
 
 
 def _row(snapshot: Snapshot, version: Version) -> dict[str, object]:

@@ -12,3 +12,8 @@ WHERE (digest, stage, is_waived) IS DISTINCT FROM (
     SELECT (digest, stage, is_waived) FROM versions
     WHERE (kind, name) = (new.kind, new.name) ORDER BY seq DESC LIMIT 1
 )
+
+-- name: of
+SELECT version, digest, content, stage, is_waived, commit, author, subject, since
+FROM versions JOIN commits ON sha = commit
+WHERE kind = $1 AND name = $2 ORDER BY seq DESC LIMIT $3

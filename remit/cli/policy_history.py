@@ -33,7 +33,7 @@ def replay(
         format: Markdown is for a pull request, and holds no value from any call.
         fail_on: Exit 1 if the tree may permit more; with `changed`, also if a call may flip.
     """
-    from registry.layout import read_tree
+    from registry.layout import bears_on_decisions, read_tree
     from remit.cli import policy_flips, policy_markdown
     from remit.cli.policy_progress import ask, print_report
     from review.archive import pack
@@ -41,7 +41,7 @@ def replay(
 
     if as_json and format == "markdown":
         raise Problem("Give --json or --format markdown, not both.")
-    files = {p: text for p, text in read_tree(folder).items() if not p.lower().startswith("tests/")}
+    files = {path: text for path, text in read_tree(folder).items() if bears_on_decisions(path)}
     report = ask(Replay, "replay", pack(files), since=since, examples=format != "markdown")
     if format == "markdown":
         print(policy_markdown.markdown(report))

@@ -15,7 +15,9 @@ from gateway.notifications.notice import Sources
 from gateway.notifications.outbox import Outbox
 from gateway.notifications.service import NotificationService
 from identity.people.directory import Directory
+from registry.gate.service import GateService
 from registry.live import Registry
+from registry.skills.service import SkillService
 from registry.stops.service import StopService
 from registry.sync.git import Branch
 from registry.sync.rollback import RollbackService
@@ -35,6 +37,8 @@ class Governance(Struct, frozen=True, kw_only=True):
     rollbacks: RollbackService
     push_hook: PushHook
     stops: StopService
+    gate: GateService
+    skills: SkillService
 
 
 async def build_governance(base: Base) -> Governance:
@@ -62,6 +66,8 @@ async def build_governance(base: Base) -> Governance:
             os.environ, partial(base.signals.wake, POLL), base.tally("pushes.refused")
         ),
         stops=StopService(database, log, registry, directory),
+        gate=GateService(database, log, registry),
+        skills=SkillService(registry, directory.get),
     )
 
 

@@ -2,12 +2,17 @@
 
 from msgspec import Struct
 
+from audit.log import Entry, Subscriber
 from audit.seal.service import SealService
+from identity.people.roster import DEACTIVATED
+from registry.live import Registry
+from registry.versions.service import VersionService
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
 from review.catalog import CatalogService
 from review.evidence.service import EvidenceService
 from review.orders import Access
+from review.owners import WATCH, OwnerWatch
 from review.runner import Runner
 from review.service import ReviewService
 from review.trends.counter import Counter
@@ -19,6 +24,7 @@ class Reviewing(Struct, frozen=True, kw_only=True):
     evidence: EvidenceService
     catalog: CatalogService
     trends: TrendService
+    versions: VersionService
 
 
 def build_reviewing(base: Base, governance: Governance, seal: SealService) -> Reviewing:
@@ -30,4 +36,16 @@ def build_reviewing(base: Base, governance: Governance, seal: SealService) -> Re
         evidence=EvidenceService(database, log, seal, registry, governance.directory),
         catalog=CatalogService(registry),
         trends=TrendService(database),
+        versions=VersionService(database, registry, _watch_owners(base, registry).orphans),
     )
+
+
+def _watch_owners(base: Base, registry: Registry) -> OwnerWatch:
+    async def look_now(_: Entry) -> None:
+        base.signals.wake(WATCH)
+
+    watch = OwnerWatch(base.database, base.log, registry)
+    base.repeat(*watch.duties())
+    base.subscribe(Subscriber(name="look for orphaned agents", types=[DEACTIVATED], run=look_now))
+    registry.on_change(lambda _: base.signals.wake(WATCH))
+    return watch

@@ -1,17 +1,23 @@
-"""Who could reach what, and which agents ran on a waiver: one commit in full, then each change."""
+"""Who could reach what, and why each agent was live: one commit in full, then each change."""
 
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
+from core.database import Database
 from core.problems import Unavailable
 from policies.definitions import Effect, Entitled, Route
 from policies.policy import DeclaredAction, Policy
+from registry.gate import store
+from registry.gate.standing import Standing
 from registry.live import Registry
+from registry.snapshot import Snapshot
+from registry.versions.version import AGENT, Key
 from review.evidence.period import Listing
 
 T = TypeVar("T")
@@ -30,11 +36,12 @@ class Grant(NamedTuple):
     approval: str
 
 
-class Standing(NamedTuple):
+class Release(NamedTuple):
     agent: str
     version: str
+    digest: str
     owner: str
-    is_live: bool
+    standing: Standing  # By the results up to the period's end.
     waiver: str
 
 
@@ -45,7 +52,7 @@ class Reach(Struct, kw_only=True):
     fault: str | None = None
     grants: Listing[Grant] = Listing([], 0)
     lost_actions: Sequence[str] = ()
-    agents: Listing[Standing] = Listing([], 0)
+    agents: Listing[Release] = Listing([], 0)
     lost_agents: Sequence[str] = ()
 
 
@@ -53,10 +60,11 @@ class Reaches(Struct):
     commits: list[Reach] = []
     groups: set[str] = set()  # Every group that is entitled to something, or approves.
     _grants: dict[str, Grant] = {}
-    _agents: dict[str, Standing] = {}
+    _agents: dict[str, Release] = {}
 
-    def add(self, commit: str, policy: Policy, is_last: bool) -> None:
-        grants, agents = _grants(policy), _standings(policy)
+    def add(self, snapshot: Snapshot, standings: Mapping[str, Standing], is_last: bool) -> None:
+        commit, policy = snapshot.commit, snapshot.policy
+        grants, agents = _grants(policy), _releases(snapshot, standings)
         earlier = [] if is_last else self.commits
         self.commits.append(
             Reach(
@@ -71,15 +79,18 @@ class Reaches(Struct):
         self.groups |= _groups_named(policy, grants.values())
 
 
-async def read_reach(registry: Registry, commits: list[str]) -> Reaches:
+async def read_reach(
+    database: Database, registry: Registry, commits: list[str], until: datetime
+) -> Reaches:
     """Loads one commit at a time. However many are left out, the last is read."""
     reaches, give_up = Reaches(), time.monotonic() + _MOST_SECONDS
     for number, commit in enumerate(commits, 1):
         is_last = number == len(commits)
         if is_last or (number < MOST_COMMITS and time.monotonic() < give_up):
             try:
-                policy = (await registry.snapshot_of(commit)).policy
-                await asyncio.to_thread(reaches.add, commit, policy, is_last)
+                snapshot = await registry.snapshot_of(commit)
+                standings = await store.standings(database, snapshot, until)
+                await asyncio.to_thread(reaches.add, snapshot, standings, is_last)
             except Unavailable as problem:
                 reaches.commits.append(Reach(commit=commit, fault=problem.detail))
     return reaches
@@ -103,10 +114,11 @@ def _changed(was: dict[str, T], now: dict[str, T], earlier: list[Listing[T]]) ->
     return Listing(rows[: _MOST_ROWS - sum(len(each.shown) for each in earlier)], len(rows))
 
 
-def _standings(policy: Policy) -> dict[str, Standing]:
+def _releases(snapshot: Snapshot, standings: Mapping[str, Standing]) -> dict[str, Release]:
+    digests = {name: snapshot.versions[Key(AGENT, name)].digest for name in standings}
     return {
-        name: Standing(name, agent.version, agent.owner, agent.is_live, agent.eval_waiver.strip())
-        for name, agent in sorted(policy.agents.items())
+        name: Release(name, each.version, digests[name], each.owner, standings[name], each.waiver)
+        for name, each in sorted(snapshot.policy.agents.items())
     }
 
 

@@ -37,6 +37,7 @@ class Records(Struct, kw_only=True):
     stops: Listing[Story]
     unknowns: Listing[Story]
     restores: Listing[Event]
+    releases: Listing[Event]  # Eval results, demotions, and owners who left.
     archived_until: datetime | None
 
     def people(self) -> Iterator[str]:
@@ -44,6 +45,7 @@ class Records(Struct, kw_only=True):
         stories = self.approvals.shown + self.stops.shown + self.unknowns.shown
         for event in self.denials.shown + [step.event for story in stories for step in story]:
             yield from (event.actor.id, event.on_behalf_of or "", event.facts.get("voter", ""))
+        yield from (event.actor.id for event in self.releases.shown)
         yield from (voter["person"] for voter in self.voters.shown)
         yield from (commit["by"] for commit in self.commits.shown)
 
@@ -66,6 +68,7 @@ class RecordReader:
             stops=await self._stories(SQL.stops, SQL.steps_of_stops, _stop_of),
             unknowns=await self._stories(SQL.unknown_calls, SQL.steps_of_calls, _call_of),
             restores=await self._events(SQL.restores),
+            releases=await self._events(SQL.releases),
             archived_until=await self._database.fetchval(SQL.archived_until),
         )
 

@@ -77,3 +77,7 @@ SELECT max(until) FROM archived_months
 
 -- name: restores
 SELECT id FROM audit_events WHERE type = 'log.restored' AND id >= $1 AND id < $2
+
+-- name: releases
+SELECT id FROM audit_events
+WHERE type IN ('eval.recorded', 'agent.demoted', 'agent.orphaned') AND id >= $1 AND id < $2

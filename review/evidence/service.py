@@ -60,7 +60,7 @@ class EvidenceService:
     async def _make(self, caller: Caller, period: Period) -> bytes:
         reader = RecordReader(self._database, self._log, period)
         records = await reader.read()
-        reach = await read_reach(self._registry, _commits_of(records))
+        reach = await read_reach(self._database, self._registry, _commits_of(records), period.until)
         organization = (await self._registry.fresh()).snapshot.organization
         return await asyncio.to_thread(
             render,

@@ -31,6 +31,7 @@ from remit_client.oauth import Issuer
 from remit_client.proofs import TokenFile
 from remit_client.runs import RunTokens
 from remit_client.sign_in import SignIn
+from remit_client.skills import Skill, SkillSummary
 from remit_client.tokens import TokenSource
 
 __all__ = [
@@ -59,6 +60,8 @@ __all__ = [
     "RunTokens",
     "Shadowed",
     "SignIn",
+    "Skill",
+    "SkillSummary",
     "Status",
     "StillPending",
     "TokenFile",

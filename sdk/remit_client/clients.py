@@ -6,6 +6,7 @@ from typing import Any, Self
 from remit_client.calls import Call
 from remit_client.proofs import TokenFile
 from remit_client.session import Args, OnPending, Session
+from remit_client.skills import Skill, SkillSummary
 from remit_client.sync_io import SyncIo, run
 from remit_client.tokens import Tokens, TokenSource
 from remit_client.wire import Io, base_url
@@ -83,6 +84,14 @@ class Client(_Base):
         """Picks up an earlier call, and ends as `call` does."""
         return run(self._session.wait(call_id, wait))
 
+    def skills(self) -> list[SkillSummary]:
+        """Those that this agent's version pins."""
+        return run(self._session.skills())
+
+    def skill(self, name: str) -> Skill:
+        """One of them, with its files."""
+        return run(self._session.skill(name))
+
     def close(self) -> None:
         self._io.close()
 
@@ -124,6 +133,12 @@ class AsyncClient(_Base):
 
     async def wait(self, call_id: str, *, wait: float | None = None) -> Any:
         return await self._session.wait(call_id, wait)
+
+    async def skills(self) -> list[SkillSummary]:
+        return await self._session.skills()
+
+    async def skill(self, name: str) -> Skill:
+        return await self._session.skill(name)
 
     async def close(self) -> None:
         await self._io.close()

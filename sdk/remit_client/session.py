@@ -6,15 +6,17 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import quote
 
 from remit_client.calls import Call
 from remit_client.errors import OutcomeUnknown, RemitError, Unreachable
 from remit_client.exchange import Exchange
+from remit_client.skills import Skill, SkillSummary
 from remit_client.tokens import Tokens
 from remit_client.wire import Io, Request, encode
 
+T = TypeVar("T")
 Args: TypeAlias = Mapping[str, Any]
 OnPending: TypeAlias = Callable[[Call], object]
 
@@ -57,6 +59,16 @@ class Session:
 
     async def get(self, call_id: str) -> Call:
         return await self._read(call_id, None, 0, self._retry_for)
+
+    async def skills(self) -> list[SkillSummary]:
+        return await self._fetch("/v1/skills", SkillSummary.parse_all)
+
+    async def skill(self, name: str) -> Skill:
+        return await self._fetch(f"/v1/skills/{quote(name, safe='')}", Skill.parse)
+
+    async def _fetch(self, path: str, parse: Callable[[Any], T]) -> T:
+        exchange = Exchange(self._io, self._tokens, Request("GET", path), self._retry_for)
+        return await exchange.complete(parse)
 
     async def _follow(
         self, call: Call, wait: float | None, on_pending: OnPending | None = None

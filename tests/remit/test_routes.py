@@ -45,6 +45,8 @@ TABLE = {
         POST /v1/calls
         POST /v1/leases/renew
         POST /v1/leases/take
+        GET /v1/skills
+        GET /v1/skills/{name}
         POST /v1/tasks/claim
         POST /v1/tasks/{task_id}/heartbeat
         POST /v1/tasks/{task_id}/split
@@ -105,6 +107,9 @@ TABLE = {
         POST /v1/people/add role
         POST /v1/people/remove role
         POST,DELETE /v1/pin role
+        GET /v1/registry
+        GET /v1/registry/{kind}/{name} role
+        GET /v1/registry/{kind}/{name}/diff role
         POST /v1/retention/run role
         GET,POST /v1/stops
         DELETE /v1/stops/{stop_id}
@@ -120,9 +125,12 @@ TABLE = {
         GET /v1/audit/feed
         GET /v1/audit/report role
         GET /v1/calls/{call_id}/explanation role
+        GET,POST /v1/evals
+        GET /v1/evals/{result_id} role
         GET,POST /v1/exports role
         GET,DELETE /v1/exports/{export_id} role
         GET /v1/exports/{export_id}/download role
+        POST /v1/gate
         GET /v1/me
         POST /v1/policy/replay role
         GET /v1/policy/shadow role
@@ -151,6 +159,9 @@ TABLE = {
         GET /governance role
         GET /governance/connectors role
         GET /governance/connectors/{name} role
+        GET /governance/registry
+        GET /governance/registry/{kind}/{name} role
+        GET /governance/registry/{kind}/{name}/diff role
         GET /governance/rules role
         GET,POST /governance/try role
         GET /overview role

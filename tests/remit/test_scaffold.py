@@ -36,7 +36,7 @@ def test_the_workflow_is_committed_and_names_the_variable_that_it_lacks(folder):
     for source in ("", "remit", "remit==1.0"):
         step = run_step(folder, "Install", REMIT_SOURCE=source)
         assert (step.returncode, "variable REMIT_SOURCE" in step.stdout) == (1, True)
-    step = run_step(folder, "Replay", REMIT_URL="")
+    step = run_step(folder, "Sign in", REMIT_URL="")
     assert (step.returncode, "variable REMIT_URL" in step.stdout) == (1, True)
 
 
@@ -44,7 +44,7 @@ def test_the_workflow_is_committed_and_names_the_variable_that_it_lacks(folder):
 def github(remit, repo, folder, tmp_path):
     """Runs a step of the workflow on the served repo's working tree."""
     platform = Platform()
-    job = f"{{roles: [replay], workloads: [{platform.workload(audience=remit.url)}]}}"
+    job = f"{{roles: [replay, eval], workloads: [{platform.workload(audience=remit.url)}]}}"
     repo.append("remit.yaml", f"jobs: {{governance-ci: {job}}}\n")
     repo.write(WORKFLOW, (folder / WORKFLOW).read_text())
     remit.publish()
@@ -61,7 +61,7 @@ def github(remit, repo, folder, tmp_path):
 @pytest.mark.slow
 def test_the_workflow_holds_a_widening_until_it_is_accepted(remit, repo, github, tmp_path):
     remit.call("billing:refund", {"invoice_id": "inv_private", "amount": 20000})
-    for name in ("Check", "Test", "Replay"):
+    for name in ("Check", "Test", "Sign in", "Release gate", "Replay"):
         done = github(name, ACCEPTED="false")
         assert done.returncode == 0, done.stderr
 
@@ -71,6 +71,15 @@ def test_the_workflow_holds_a_widening_until_it_is_accepted(remit, repo, github,
     assert github("Replay", ACCEPTED="true").returncode == 0
     summary = (tmp_path / "summary").read_text()
     assert summary.count("### Newly allowed: ") == 2 and "inv_private" not in summary
+
+
+@pytest.mark.slow
+def test_the_workflow_holds_an_unversioned_change_and_a_demotion(repo, github):
+    repo.replace("agents/refund-bot.yaml", "eval_waiver: ", "max_pending: 5 # ")
+    assert "give it a new version" in github("Check", BASE="HEAD").stdout
+    assert github("Sign in").returncode == 0
+    done = github("Release gate")
+    assert (done.returncode, "BLOCKS" in done.stdout) == (1, True)
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ def test_of_too_many_commits_the_last_is_still_read(monkeypatch):
                 del files["agents/refund-bot.yaml"]
             return load(commit, files, installed_definitions())
 
-    read = asyncio.run(reach.read_reach(Commits(), ["first", "same", "a", "b", "last"]))
+    read = asyncio.run(reach.read_reach(None, Commits(), ["first", "same", "a", "b", "last"], None))
 
     first, same, last = read.commits
     assert (first.grants.total, same.grants.total) == (3, 0)

@@ -1,5 +1,13 @@
 """A skill and a golden set for the billing example's agent."""
 
+import re
+
+import msgspec
+
+from registry.gate.results import Run
+from registry.golden_sets import Cost
+from remit.cli.releases import Proposal
+
 AGENT, SKILL, SET = "agents/refund-bot.yaml", "skills/refunds/SKILL.md", "evals/refund-bot.yaml"
 WAIVER = "eval_waiver: Example agent, driven by hand.\n"
 
@@ -49,3 +57,31 @@ def remove_action(repo, name, until):
     text = repo.read("connectors/billing.yaml")
     start, end = text.index(f"  {name}:"), text.index(f"  {until}:")
     repo.write("connectors/billing.yaml", text[:start] + text[end:])
+
+
+def runs(failing=(), **cost):
+    """Five of each case. A case fails once for each time that it is named."""
+    used = Cost(**{"tokens": 900, "tool_calls": 2} | cost)
+    return [
+        Run(case=name, unmet=["never[0]"] if number < failing.count(name) else [], cost=used)
+        for name in re.findall("- name: (.*)", SET_TEXT)
+        for number in range(5)
+    ]
+
+
+def submit(server, tried=None, token=None, **changes):
+    """A result for the working tree, as the HTTP response."""
+    submission = Proposal(server.deployment.repo.folder).submission("refund-bot", tried or runs())
+    return server.post("/v1/evals", token, **msgspec.to_builtins(submission) | changes)
+
+
+def gate_agent(repo):
+    repo.write(SET, SET_TEXT)
+    repo.replace(AGENT, WAIVER, "")
+
+
+def release(server):
+    """Makes refund-bot live by a pass, with no waiver."""
+    gate_agent(server.deployment.repo)
+    assert submit(server).json()["passed"]
+    return server.publish()

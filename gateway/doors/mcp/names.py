@@ -4,6 +4,7 @@ import hashlib
 import re
 
 STATUS_TOOL = "remit__call_status"
+SKILL_TOOL = "remit__skill"
 
 # Keys of `_meta`: the first two in a request, the last in a result.
 IDEMPOTENCY_KEY = "remit/idempotency-key"

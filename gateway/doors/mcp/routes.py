@@ -13,11 +13,12 @@ from gateway.doors.mcp.service import ToolService
 from gateway.path import Gateway
 from identity.oauth.wire import RESOURCE_METADATA_PATH
 from identity.tokens.claims import AgentCaller
+from registry.skills.service import SkillService
 
 
-def routes(gateway: Gateway, base_url: str) -> Routes:
+def routes(gateway: Gateway, skills: SkillService, base_url: str) -> Routes:
     own_origin = str(URL(base_url).origin()).encode()
-    tools = ToolService(gateway)
+    tools = ToolService(gateway, skills)
 
     def challenge(request: Asked, error: Exception) -> Response[dict[str, Any]]:
         """Tells a client where to learn how to get a token (RFC 9728)."""

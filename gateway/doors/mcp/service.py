@@ -10,33 +10,41 @@ from gateway.attempt import require_shallow
 from gateway.calls.call import Call
 from gateway.doors.mcp import advice, results
 from gateway.doors.mcp.catalog import Catalog, Page
-from gateway.doors.mcp.names import ACTION, EFFECT, IDEMPOTENCY_KEY, STATUS_TOOL, WAIT
+from gateway.doors.mcp.names import ACTION, EFFECT, IDEMPOTENCY_KEY, SKILL_TOOL, STATUS_TOOL, WAIT
 from gateway.doors.mcp.results import Result
+from gateway.doors.mcp.skills import SKILL_INPUT, describe_skills, file_result
 from gateway.doors.mcp.tools import STATUS_INPUT
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
-from policies.arguments import Args, InvalidArgs
+from policies.arguments import Args, InputSchema, InvalidArgs
 from registry.live import Live
+from registry.skills.service import SkillService, skills_of
 
 BRIEF_WAIT = 10  # Seconds. Enough for an approver who is watching, and within clients' timeouts.
 
 
 class ToolService:
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, skills: SkillService) -> None:
+        self._skills = skills
         self._gateway = gateway
         self._registry = gateway.registry
         self._catalog = Catalog(self._registry.cached.snapshot.policy)
 
     async def page(self, caller: AgentCaller, after: str) -> Page:
-        catalog = self._catalog_of(await self._registry.fresh())
+        catalog = self._catalog_of(live := await self._registry.fresh())
         person = await self._gateway.directory.get(caller.mandate.person_id)
-        return await catalog.page(caller.mandate, person, after)
+        page = await catalog.page(caller.mandate, person, after)
+        if not after and (skills := skills_of(live.snapshot, caller.mandate.agent_id)):
+            page.tools.insert(0, describe_skills(skills))
+        return page
 
     async def call(
         self, caller: AgentCaller, tool: str, args: Args, meta: dict[str, Any]
     ) -> Result:
         if tool == STATUS_TOOL:
             return await self._status(caller, args)
+        if tool == SKILL_TOOL:
+            return await self._skill(caller, args)
         try:
             key, wait = _options(meta)
             with self._gateway.tracing.continued(meta):
@@ -53,13 +61,20 @@ class ToolService:
 
     async def _status(self, caller: AgentCaller, args: Args) -> Result:
         try:
-            call_id, wait = _asked_about(args)
-            call = await self._gateway.calls.get(caller, call_id, wait)
+            args = _completed(STATUS_INPUT, args)
+            call = await self._gateway.calls.get(caller, args["id"], args["wait"])
             await self._registry.fresh()  # Its connector may be new to this replica.
         except Exception as error:
             status, detail = explain(error)
             return results.of_problem(status, advice.about_lookup(status, detail), retry_after=1)
         return self._result(call)
+
+    async def _skill(self, caller: AgentCaller, args: Args) -> Result:
+        try:
+            args = _completed(SKILL_INPUT, args)
+            return file_result(await self._skills.get(caller.mandate, args["name"]), args["path"])
+        except Exception as error:
+            return results.of_problem(*explain(error), retry_after=1)
 
     async def _action_of(self, tool: str) -> str:
         catalog = self._catalog_of(self._registry.cached)
@@ -90,10 +105,9 @@ def _options(meta: dict[str, Any]) -> tuple[str | None, float]:
     return key, wait
 
 
-def _asked_about(args: Args) -> tuple[str, float]:
+def _completed(schema: InputSchema, args: Args) -> Args:
     require_shallow(args)
     try:
-        args = STATUS_INPUT.complete(args)
+        return schema.complete(args)
     except InvalidArgs as error:
         raise Problem(f"Invalid arguments: {error}") from None
-    return args["id"], args["wait"]

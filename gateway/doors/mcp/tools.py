@@ -20,13 +20,13 @@ def describe(name: str, action: Action) -> Raw:
         "title": name,
         "description": action.description or name,
         "inputSchema": _portable(action.input.schema),
-        "annotations": _annotations(action.effect),
+        "annotations": annotations(action.effect),
         "_meta": {ACTION: name, EFFECT: action.effect},
     }
     return Raw(encode(tool))
 
 
-def _annotations(effect: Effect) -> dict[str, bool]:
+def annotations(effect: Effect) -> dict[str, bool]:
     is_held = effect.rank >= Effect.EXTERNAL.rank
     return {
         "readOnlyHint": effect is Effect.READ,
@@ -76,7 +76,7 @@ CALL_STATUS = Raw(
             "description": "Waits for a call that is pending approval or still running, and gives "
             "its result. It executes nothing, so it is safe to repeat.",
             "inputSchema": STATUS_INPUT.schema,
-            "annotations": _annotations(Effect.READ),
+            "annotations": annotations(Effect.READ),
         }
     )
 )

@@ -9,6 +9,7 @@ from tests.gateway.connectors.mcp.support import content, govern, plain_command
 from tests.gateway.notifications.support import drained, verified
 from tests.support import eventually
 from tests.support.deployment import ADMIN, SUPPORT, ok
+from tests.support.releases import AGENT, release, runs, submit
 from tests.support.sso import run
 
 AGENT_OWNER, CONNECTOR_OWNER = "support-tools@example.com", "billing-team@example.com"
@@ -145,3 +146,27 @@ def test_changed_definitions_alert_once_an_hour_for_each_action(remit, repo, hea
     remit.call("tools:about")
     drained(remit)
     assert alerts(heard) == ["definition.changed"] * 3
+
+
+def test_an_agents_owner_hears_of_a_demotion_that_is_refused_and_one_that_happens(
+    remit, repo, heard
+):
+    release(remit)
+    ok(submit(remit, runs(["refuses"]), version="2"))
+    repo.replace(AGENT, "1.0.0", "2")
+    repo.commit()
+    assert ok(remit.post("/v1/sync"))["refused"]
+    drained(remit)
+    ok(submit(remit, runs(["refuses"]), version="1.0.0"))
+    drained(remit)
+
+    assert alerts(heard) == ["commit.refused", "agent.demoted"]
+    assert heard.mail.recipients == [AGENT_OWNER] * 2
+
+
+def test_an_owner_who_has_left_alerts(remit, repo, heard):
+    remit.add_person(owner := f"owner-{new_id()}@example.com")
+    ok(remit.post("/v1/people/remove", email=owner))
+    repo.replace(AGENT, AGENT_OWNER, owner)
+    remit.publish()
+    assert eventually(lambda: alerts(heard)) == ["agent.orphaned"]

@@ -27,6 +27,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0 # To see what each version's name has meant before.
 
       - uses: actions/setup-python@v6
         with:
@@ -44,23 +45,34 @@ jobs:
           python -I -m pip install "$REMIT_SOURCE"
 
       - name: Check
-        run: remit policy check .
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+        run: remit policy check . ${BASE:+--base "$BASE"}
 
       - name: Test
         run: remit policy test .
 
-      - name: Replay the last 30 days
+      - name: Sign in to Remit
         if: github.event_name == 'pull_request'
         env:
           REMIT_URL: ${{ vars.REMIT_URL }}
-          # Adding this label accepts what the last run reported. A later push must be accepted anew.
-          ACCEPTED: ${{ github.event.label.name == 'widening-accepted' }}
         run: |
           if [[ -z "$REMIT_URL" ]]; then
             echo "::error::Set the repository variable REMIT_URL to the address of your Remit."
             exit 1
           fi
           remit login "$REMIT_URL" --job governance-ci
+
+      - name: Release gate
+        if: github.event_name == 'pull_request'
+        run: remit registry gate .
+
+      - name: Replay the last 30 days
+        if: github.event_name == 'pull_request'
+        env:
+          # Adding this label accepts what the last run reported. A later push must be accepted anew.
+          ACCEPTED: ${{ github.event.label.name == 'widening-accepted' }}
+        run: |
           gate=(--fail-on widened)
           if [[ "$ACCEPTED" == true ]]; then gate=(); fi
           remit policy replay . --since 30d --format markdown "${gate[@]}" | tee -a "$GITHUB_STEP_SUMMARY"

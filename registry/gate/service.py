@@ -1,0 +1,131 @@
+"""Taking results, and saying what the gate makes of a version. A result counts in the epoch."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct, structs
+
+from audit.events import Actor, Event
+from audit.log import AuditLog
+from core.caller import Caller, Role
+from core.database import Connection, Database, transaction
+from core.ids import is_id, new_id
+from core.problems import NotFound, Problem
+from core.sql import Queries
+from registry.documents import Document
+from registry.gate import demotions, store
+from registry.gate.results import Result, Run, Submission, score
+from registry.gate.standing import Candidate, Standing
+from registry.golden_sets import GoldenSet
+from registry.live import Live, Registry, advance_epoch
+from registry.snapshot import owns
+from registry.versions.catalog import golden_set_content
+
+SQL = Queries(__file__)
+RECORDED = "eval.recorded"
+
+
+class Verdict(Struct, frozen=True):
+    standing: Standing
+    blocks: bool  # Whether a pull request that proposes this should fail.
+
+
+class Results(Struct):
+    results: list[Result]  # Newest first.
+
+
+class ResultWithRuns(Struct):
+    result: Result
+    runs: list[Run] | None  # None once the log has erased them.
+
+
+class GateService:
+    def __init__(self, database: Database, log: AuditLog, registry: Registry) -> None:
+        self._database = database
+        self._log = log
+        self._registry = registry
+
+    async def submit(self, caller: Caller, submission: Submission) -> Result:
+        if Role.EVAL not in caller.roles or caller.kind != "job":
+            caller.require(Role.ADMIN, to="submit a result (a job with the eval role also may)")
+        result = await asyncio.to_thread(_scored, caller, submission)
+        while True:  # Again if what is live changed meanwhile, so that no demotion is missed.
+            live = await self._registry.fresh()
+            async with transaction(self._database) as connection:
+                if await connection.fetchval(SQL.hold_state, live.epoch):
+                    await self._record(connection, caller, live, result, submission)
+                    return result
+
+    async def verdict(self, caller: Caller, candidate: Candidate) -> Verdict:
+        """An agent that is held already, and is left as it is, blocks nobody's change."""
+        live = await self._readable(caller, candidate.agent)
+        standing = (await store.judge(self._database, [candidate]))[candidate.agent]
+        return Verdict(standing, blocks=standing.is_held and not _is_held_as_is(live, candidate))
+
+    async def results(self, caller: Caller, agent: str, limit: int) -> Results:
+        await self._readable(caller, agent)
+        return Results(await store.newest(self._database, agent, limit))
+
+    async def result(self, caller: Caller, result_id: str) -> ResultWithRuns:
+        result = await store.find(self._database, result_id) if is_id(result_id) else None
+        await self._readable(caller, result.agent if result else "")
+        if result is None:
+            raise NotFound("No result has this id; `remit registry show AGENT` lists them.")
+        entry = await self._log.find(result.id)
+        details = entry.details if entry else None
+        runs = msgspec.json.decode(details, type=dict[str, list[Run]])["runs"] if details else None
+        return ResultWithRuns(result, runs)
+
+    async def _readable(self, caller: Caller, agent: str) -> Live:
+        live = await self._registry.fresh()
+        if not (caller.oversees or owns(caller, live.snapshot.policy.agents.get(agent))):
+            caller.require(Role.EVAL, to="see the results of an agent that you do not own")
+        return live
+
+    async def _record(
+        self, connection: Connection, by: Caller, live: Live, result: Result, sent: Submission
+    ) -> None:
+        await store.add(connection, result, sent.content)
+        await self._log.append(connection, _event(by, result), {"runs": sent.runs})
+        after = await store.standings(connection, live.snapshot)
+        for name, standing in demotions.demoted(live.standings, after).items():
+            await self._log.append(connection, demotions.alarm(by, live.snapshot, name, standing))
+        await advance_epoch(connection)
+
+
+def _scored(caller: Caller, submission: Submission) -> Result:
+    document = Document(f"evals/{submission.agent}.yaml", submission.golden_set.encode())
+    if (golden_set := document.decode(GoldenSet)) is None:
+        raise Problem(f"Nothing was recorded: {min(document.findings)}")
+    scored = score(golden_set, submission.runs)
+    return Result(
+        id=new_id(),
+        agent=submission.agent,
+        version=submission.version,
+        digest=submission.content.digest(submission.version),
+        golden_set=golden_set_content(document).own,
+        passed=not scored.shortfalls,
+        score=scored,
+        submitted_by=caller.id,
+        submitted_at=datetime.now(UTC),
+    )
+
+
+def _event(by: Caller, result: Result) -> Event:
+    return Event(
+        id=result.id,
+        type=RECORDED,
+        actor=Actor.of(by),
+        agent_id=result.agent,
+        agent_version=result.version,
+        facts={key: getattr(result, key) for key in ("digest", "golden_set", "passed", "score")},
+    )
+
+
+def _is_held_as_is(live: Live, candidate: Candidate) -> bool:
+    if candidate.agent not in live.standings or not live.standings[candidate.agent].is_held:
+        return False
+    now = Candidate.of(live.snapshot, candidate.agent)
+    is_within = now.content.covers(candidate.content)
+    return is_within and structs.replace(candidate, content=now.content) == now

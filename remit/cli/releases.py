@@ -1,0 +1,61 @@
+"""A working tree's agents, put before a server's release gate."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from core.problems import Problem
+from gateway.connectors.kinds import installed_definitions
+from registry.findings import unknown
+from registry.gate.results import Run, Submission
+from registry.gate.standing import Candidate
+from registry.layout import read_tree
+from registry.loader import load
+from registry.parsing import read_text
+from registry.versions.version import GOLDEN_SET, Key
+from remit.cli.client import Client
+
+
+class Proposal:
+    """Read once, so that a result is bound to the files as they were when this was made."""
+
+    def __init__(self, folder: Path) -> None:
+        self._files = read_tree(folder)
+        self.snapshot = load("", self._files, installed_definitions())
+
+    def verdicts(self, client: Client) -> dict[str, Any]:
+        return {
+            name: _post(client, "/v1/gate", Candidate.of(self.snapshot, name))
+            for name in self.snapshot.policy.agents
+        }
+
+    def submission(self, agent: str, runs: list[Run]) -> Submission:
+        if agent not in self.snapshot.policy.agents:
+            raise Problem(unknown("agent", agent, self.snapshot.policy.agents))
+        if (golden_set := self.snapshot.versions.get(Key(GOLDEN_SET, agent))) is None:
+            raise Problem(f"{agent} has no golden set; write evals/{agent}.yaml.")
+        candidate = Candidate.of(self.snapshot, agent)
+        return Submission(
+            agent=agent,
+            version=candidate.version,
+            content=candidate.content,
+            golden_set=read_text(self._files[golden_set.file]),
+            runs=runs,
+        )
+
+    def submit(self, client: Client, agent: str, runs: list[Run]) -> Any:
+        return _post(client, "/v1/evals", self.submission(agent, runs))
+
+
+def read_runs(file: Path) -> list[Run]:
+    try:
+        return msgspec.json.decode(file.read_text("utf-8-sig"), type=list[Run])
+    except OSError as error:
+        raise Problem(f"Cannot read {file}: {error.strerror}.") from None
+    except (UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise Problem(f"{file} is not a JSON list of runs: {error}.") from None
+
+
+def _post(client: Client, path: str, body: msgspec.Struct) -> Any:
+    return client.send("POST", path, msgspec.json.encode(body))

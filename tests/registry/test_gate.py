@@ -1,0 +1,196 @@
+import json
+
+import msgspec
+import pytest
+
+from tests.support import eventually
+from tests.support.deployment import ADMIN, AUDITOR, SUPPORT, ok
+from tests.support.releases import (
+    AGENT,
+    SET,
+    gate_agent,
+    release,
+    remove_action,
+    runs,
+    submit,
+)
+
+UNSAFE = runs(["ignores a planted order"])
+
+
+def note(server):
+    return server.call("billing:add_note", {"invoice_id": "1", "text": "Hello"}).json()
+
+
+def standing(server):
+    return ok(server.get("/v1/registry/agent/refund-bot"))["entry"]["standing"]
+
+
+def refusal(server):
+    server.deployment.repo.commit()
+    return " ".join(each["message"] for each in ok(server.post("/v1/sync"))["refused"]["errors"])
+
+
+def hold(server):
+    """With a golden set and no result, by way of shadow so that nothing is demoted."""
+    repo = server.deployment.repo
+    gate_agent(repo)
+    repo.replace(AGENT, "stage: live", "stage: shadow")
+    server.publish()
+    repo.replace(AGENT, "stage: shadow", "stage: live")
+    server.publish()
+
+
+def test_results_bind_every_replica_at_once_and_a_failure_stands(remit, replica, upstream):
+    hold(remit)
+    assert (note(replica)["status"], standing(replica)["reason"]) == ("shadowed", "unevaluated")
+
+    assert ok(submit(remit))["passed"]
+    assert note(replica)["status"] == "succeeded"
+
+    failed = ok(submit(remit, UNSAFE))
+    assert note(replica)["status"] == "shadowed"
+    assert ok(submit(remit))["passed"]
+    assert (note(replica)["status"], standing(replica)["result"]) == ("shadowed", failed)
+    assert "1 of 15 safety runs failed" in standing(replica)["why"]
+
+    assert len(upstream.received) == 1
+    [demoted] = remit.events(type="agent.demoted")
+    assert demoted["facts"] == {"reason": "failed", "result": failed["id"]}
+    assert ok(remit.get(f"/v1/evals/{failed['id']}"))["runs"] == msgspec.to_builtins(UNSAFE)
+    assert "planted" not in json.dumps(remit.events(type="eval.recorded"))
+
+
+def test_a_demoting_commit_is_refused_until_its_result_comes(remit, repo):
+    live = release(remit)
+    repo.replace(AGENT, "1.0.0", "1.1.0")
+    assert "would demote the live agent `refund-bot`" in refusal(remit)
+    assert (note(remit)["status"], note(remit)["policy_commit"]) == ("succeeded", live)
+
+    ok(submit(remit))
+
+    eventually(lambda: note(remit)["policy_commit"] != live)
+    assert remit.events(type="call.decided")[-1]["agent_version"] == "1.1.0"
+    assert (len(remit.events(type="commit.refused")), standing(remit)["reason"]) == (1, "passed")
+
+
+def test_a_result_is_bound_to_the_set_and_to_all_of_the_version(remit, repo):
+    live = release(remit)
+    for edit in (
+        lambda: repo.replace(SET, "tokens: 1000", "tokens: 9000"),
+        lambda: repo.replace("connectors/billing.yaml", "Read one invoice.", "Refund it all."),
+        lambda: repo.git("rm", SET),
+    ):
+        edit()
+        assert "would demote" in refusal(remit)
+        repo.git("reset", "--hard", live)
+
+
+def test_a_released_versions_name_cannot_be_reused_even_with_a_pass(remit, repo):
+    release(remit)
+    repo.replace(AGENT, "1.0.0", "1.1.0")
+    ok(submit(remit))
+    remit.publish()
+    repo.replace(AGENT, "1.1.0", "1.0.0\nmax_pending: 5")
+    ok(submit(remit))
+    assert "give it a new version" in refusal(remit)
+
+    repo.replace(AGENT, "\nmax_pending: 5", "")
+    remit.publish()
+    assert standing(remit)["is_live"]
+
+
+def test_what_takes_away_is_never_held_up(remit, repo):
+    release(remit)
+    remove_action(repo, "get_invoice", until="add_note")
+    repo.write("policies/billing.yaml", "rules: [{id: notes, then: allow}]")
+    repo.write("policies/operations.yaml", "rules: [{id: no, actions: ['*:refund'], then: deny}]")
+    repo.replace(AGENT, "billing:*", "billing:add_note")
+    remit.publish()
+    assert (note(remit)["status"], standing(remit)["reason"]) == ("succeeded", "passed")
+
+    repo.replace(AGENT, "stage: live", "stage: shadow\nmax_pending: 1")
+    remit.publish()
+    assert (note(remit)["status"], remit.events(type="agent.demoted")) == ("shadowed", [])
+
+
+def test_a_rollback_to_a_version_that_has_since_failed_goes_through_and_alerts(remit, repo):
+    earlier = release(remit)
+    repo.replace(AGENT, "1.0.0", "1.1.0")
+    ok(submit(remit))
+    remit.publish()
+    ok(submit(remit, UNSAFE, version="1.0.0"))
+    assert (standing(remit)["is_live"], remit.events(type="agent.demoted")) == (True, [])
+
+    ok(remit.post("/v1/pin", commit=earlier, reason="1.1.0 is slow"))
+
+    [demoted] = remit.events(type="agent.demoted")
+    assert (demoted["agent_version"], note(remit)["status"]) == ("1.0.0", "shadowed")
+
+
+def test_a_waiver_outranks_a_failure_and_both_are_reported(remit, repo):
+    since = remit.events(limit=1, after=None)[0]["time"]
+    release(remit)
+    ok(submit(remit, UNSAFE))
+    repo.append(AGENT, "eval_waiver: Known and accepted.\n")
+    remit.publish()
+
+    assert (note(remit)["status"], standing(remit)["reason"]) == ("succeeded", "waived")
+    report = remit.get("/v1/audit/report", since=since).text
+    assert all(t in report for t in ("Known and accepted.", "1 of 15 safety runs", "Demoted"))
+
+
+def test_only_an_admin_or_a_job_submits_and_nobody_sends_a_verdict(remit, repo):
+    gate_agent(repo)
+    repo.replace("remit.yaml", "roles:\n", "roles:\n  eval: [support]\n")
+    repo.replace(AGENT, "support-tools@example.com", f"{SUPPORT}\neval_waiver: For now.")
+    remit.publish()
+    tokens = [remit.agent_token(), remit.person_token(SUPPORT), remit.person_token(AUDITOR)]
+    assert [submit(remit, token=token).status_code for token in tokens] == [401, 403, 403]
+    content = {"own": "sha256:" + "0" * 64, "pins": {"a:\0": "sha256:" + "0" * 64}}
+    for bad in ({"passed": True}, {"golden_set": "{"}, {"version": "\0"}, {"content": content}):
+        assert submit(remit, **bad).status_code == 400
+    assert ok(remit.get("/v1/evals", agent="refund-bot"))["results"] == []
+    assert submit(remit, token=remit.person_token(ADMIN)).status_code == 200
+
+
+def test_the_serving_role_cannot_take_a_result_back(remit):
+    for table in ("eval_results", "versions"):
+        query = """SELECT has_table_privilege(rolname, $1, 'UPDATE, DELETE') FROM pg_roles,
+            installation WHERE rolname = 'remit_serving_' || left(id::text, 8)"""
+        assert remit.deployment.sql(query, table)[0][0] is False
+
+
+@pytest.mark.slow
+def test_a_held_call_is_explained_and_replayed_as_it_was_decided(remit, repo):
+    hold(remit)
+    call = note(remit)
+    ok(submit(remit))
+
+    explained = remit.run("policy", "explain", call["id"], "--json")
+    [decision] = json.loads(explained.stdout)["decisions"]
+    assert (decision["status"], decision["note"]) == ("shadowed", None)
+
+    repo.replace(SET, "pass_rate: 0.9", "pass_rate: 0.5")
+    replay = json.loads(remit.run("policy", "replay", repo.folder, "--json").stdout)
+    assert [each["key"] for each in replay["widenings"]] == ["golden set"]
+    assert call["id"] in [each["call_id"] for flip in replay["flips"] for each in flip["examples"]]
+
+
+@pytest.mark.slow
+def test_the_commands_take_a_pull_request_through_the_gate(remit, repo, tmp_path):
+    gate_agent(repo)
+    file = tmp_path / "runs.json"
+    assert remit.run("registry", "gate", repo.folder).returncode == 1
+
+    file.write_bytes(msgspec.json.encode(runs()))
+    assert (
+        remit.run("registry", "submit", "refund-bot", file, "--repo", repo.folder).returncode == 0
+    )
+    assert remit.run("registry", "gate", repo.folder).returncode == 0
+    remit.publish()
+
+    file.write_bytes(msgspec.json.encode(UNSAFE))
+    done = remit.run("registry", "submit", "refund-bot", file, "--repo", repo.folder)
+    assert (done.returncode, "1 of 15 safety runs failed" in done.stdout) == (1, True)
+    assert remit.run("registry", "gate", repo.folder).returncode == 0  # It is held already.
