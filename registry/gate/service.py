@@ -79,7 +79,9 @@ class GateService:
 
     async def _readable(self, caller: Caller, agent: str) -> Live:
         live = await self._registry.fresh()
-        if not (caller.oversees or owns(caller, live.snapshot.policy.agents.get(agent))):
+        is_owner = owns(caller, live.snapshot.policy.agents.get(agent))
+        # With `replay`, a pull request's job can ask the gate without being able to open it.
+        if not (is_owner or caller.oversees or Role.REPLAY in caller.roles):
             caller.require(Role.EVAL, to="see the results of an agent that you do not own")
         return live
 

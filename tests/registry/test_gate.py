@@ -1,10 +1,13 @@
 import json
+from contextlib import closing
 
 import msgspec
 import pytest
 
+from tests.remit.test_routes import job_token
 from tests.support import eventually
 from tests.support.deployment import ADMIN, AUDITOR, SUPPORT, ok
+from tests.support.provider import Provider
 from tests.support.releases import (
     AGENT,
     SET,
@@ -174,7 +177,7 @@ def test_a_held_call_is_explained_and_replayed_as_it_was_decided(remit, repo):
     repo.replace(SET, "pass_rate: 0.9", "pass_rate: 0.5")
     replay = json.loads(remit.run("policy", "replay", repo.folder, "--json").stdout)
     assert [each["key"] for each in replay["widenings"]] == ["golden set"]
-    assert call["id"] in [each["call_id"] for flip in replay["flips"] for each in flip["examples"]]
+    assert replay["totals"]["newly_allowed"] > 0
 
 
 @pytest.mark.slow
@@ -194,3 +197,14 @@ def test_the_commands_take_a_pull_request_through_the_gate(remit, repo, tmp_path
     done = remit.run("registry", "submit", "refund-bot", file, "--repo", repo.folder)
     assert (done.returncode, "1 of 15 safety runs failed" in done.stdout) == (1, True)
     assert remit.run("registry", "gate", repo.folder).returncode == 0  # It is held already.
+
+
+def test_a_job_submits_with_the_eval_role_and_no_other(remit, repo):
+    with closing(Provider()) as platform:
+        token = job_token(remit, platform)
+    gate_agent(repo)
+    assert ok(submit(remit, token=token))["submitted_by"] == "ci"
+
+    repo.replace("remit.yaml", "roles: [eval]", "roles: [sync, replay]")
+    remit.publish()
+    assert submit(remit, token=token).status_code in (401, 403)

@@ -51,8 +51,14 @@ def refund(files, **args):
 
 @pytest.mark.parametrize(
     "files",
-    [FILES, read_tree(STARTER), page("policy-guide.md"), FILES | page("policy-pull-requests.md")],
-    ids=["example", "starter", "cookbook", "manual"],
+    [
+        FILES,
+        read_tree(STARTER),
+        page("policy-guide.md"),
+        FILES | page("policy-pull-requests.md"),
+        FILES | page("release-gate.md"),
+    ],
+    ids=["example", "starter", "cookbook", "manual", "golden set"],
 )
 def test_shipped_repos_are_clean_covered_and_fit_the_editor_schemas(files):
     review = Review("abc", files, KINDS)

@@ -44,7 +44,7 @@ def test_the_workflow_is_committed_and_names_the_variable_that_it_lacks(folder):
 def github(remit, repo, folder, tmp_path):
     """Runs a step of the workflow on the served repo's working tree."""
     platform = Platform()
-    job = f"{{roles: [replay, eval], workloads: [{platform.workload(audience=remit.url)}]}}"
+    job = f"{{roles: [replay], workloads: [{platform.workload(audience=remit.url)}]}}"
     repo.append("remit.yaml", f"jobs: {{governance-ci: {job}}}\n")
     repo.write(WORKFLOW, (folder / WORKFLOW).read_text())
     remit.publish()

@@ -1,4 +1,3 @@
-
 from core.ids import new_id
 from review.owners import WATCH
 from tests.support import eventually

@@ -32,7 +32,8 @@ _PASSING_STATE += ["versions", "eval_results", "agent_owners"]
 _PASSING_STATE += ["fact_terms", "facts", "fact_shelves"]
 _PASSING_STATE += ["tasks"]
 _FORGET = (
-    "DO $$ BEGIN {} {} UPDATE registry_state SET epoch = epoch + 1, pin = NULL; END $$".format(
+    "DO $$ BEGIN {} {} UPDATE registry_state SET epoch = epoch + 1, syncs = syncs + 1, "
+    "pin = NULL; END $$".format(
         " ".join(f"DELETE FROM {table};" for table in _PASSING_STATE),
         " ".join(
             f"UPDATE people SET active = true, groups = ARRAY{groups}, delegations = DEFAULT "

@@ -6,5 +6,5 @@ version: 0.1.0
 stage: live
 # The most this agent can ever do. Rules in policies/ decide each call within that.
 actions: ["*"]
-# Without a waiver it would run in shadow: its writes would be recorded, and not executed.
+# With neither a waiver nor a passed golden set, its writes would only be recorded.
 eval_waiver: A first agent, driven by hand.
