@@ -76,7 +76,7 @@ class Policy:
             self._rules_by_action[action] = rules
         return rules
 
-    def is_live(self, agent_id: str, unproven: Collection[str] = ()) -> bool:
+    def is_live(self, agent_id: str, unproven: Collection[str]) -> bool:
         """An agent with a golden set is taken to have passed it, unless it is `unproven`."""
         agent = self.agents[agent_id]
         if agent.stage != "live":

@@ -50,7 +50,7 @@ def _easier_gates(old: Snapshot, new: Snapshot) -> Iterator[Widening]:
     for name, golden_set in new.golden_sets.items():
         if (before := old.golden_sets.get(name)) and not golden_set.asks_all_of(before):
             yield Widening(f"agent {name}", "golden set", "may be easier to pass")
-        elif not before and name in old.policy.agents and not old.policy.is_live(name):
+        elif not before and name in old.policy.agents and not old.policy.is_live(name, ()):
             yield Widening(f"agent {name}", "golden set", "added")
 
 

@@ -3,14 +3,15 @@
 from policies.definitions import Effect
 from policies.expressions import Text
 from policies.listing import Prospects
-from policies.policy import Policy
 from policies.request import Mandate, Person
+from registry.live import Live
 
 
-def could_write(policy: Policy, mandate: Mandate, person: Person, resource: str) -> bool:
+def could_write(live: Live, mandate: Mandate, person: Person, resource: str) -> bool:
     """Or any task could block every other's work. Errs towards yes, as arguments are unknown."""
-    if not all(policy.agents[agent_id].is_live for agent_id in mandate.agents):
+    if not all(live.standings[agent_id].is_live for agent_id in mandate.agents):
         return False
+    policy = live.snapshot.policy
     prospects = Prospects(policy, mandate, person)
     return any(
         action.resource

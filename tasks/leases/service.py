@@ -59,8 +59,8 @@ class LeaseService(Struct):
     async def take(self, caller: Caller, order: LeaseOrder) -> Lease:
         """Taking a lease that the task already has renews it."""
         mandate = await self._in_task(caller)
-        policy, person = self.registry.cached.snapshot.policy, self.directory.get(mandate.person_id)
-        if not could_write(policy, mandate, await person, order.resource):
+        live, person = self.registry.cached, self.directory.get(mandate.person_id)
+        if not could_write(live, mandate, await person, order.resource):
             raise Forbidden(
                 "No action that this token may call writes to such a resource, so it cannot lease "
                 "it. Spell it as an action's `resource` does."
