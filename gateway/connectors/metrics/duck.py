@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
@@ -28,10 +28,9 @@ _SETTINGS: dict[str, Any] = {
 }
 _LOCK_DOWN = """SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
 SET enable_external_access = false; SET lock_configuration = true"""
-_SIZES = """SELECT concat_ws('.', database_name, schema_name, table_name), estimated_size
-FROM duckdb_tables()"""
-_UNIQUE = """SELECT schema_name, table_name, constraint_column_names FROM duckdb_constraints()
-WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE')"""
+_SIZES = "SELECT schema_name || '.' || table_name, estimated_size FROM duckdb_tables()"
+_UNIQUE = """SELECT schema_name || '.' || table_name, constraint_column_names
+FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'UNIQUE')"""
 
 
 class _File:
@@ -47,6 +46,7 @@ class _File:
         self.instance.execute(_LOCK_DOWN)
         self.sizes: dict[str, int] = dict(self.instance.execute(_SIZES).fetchall())
         self.unique = self.instance.execute(_UNIQUE).fetchall()
+        self.facts: dict[str, Any] = {}
 
 
 class DuckDB:
@@ -96,10 +96,12 @@ class _Session:
         self.taken_at: datetime | None = file.written_at
 
     async def has_unique(self, table: str, columns: list[str]) -> bool:
-        return any(
-            table in (f"{schema}.{name}", name if schema == "main" else "") and {*key} <= {*columns}
-            for schema, name, key in self._file.unique
-        )
+        keys = (key for name, key in self._file.unique if name == _in_schema(table))
+        return any({*key} <= {*columns} for key in keys)
+
+    def found_unique(self, table: str, columns: list[str]) -> None:
+        if _in_schema(table) in self._file.sizes:  # Not a view, whose rows may depend on the time.
+            self._file.unique.append((_in_schema(table), columns))
 
     async def rows_scanned(self, statements: list[Statement]) -> float:
         steps = await self._aside(lambda: [step for s in statements for step in self._plan(s)])
@@ -108,6 +110,13 @@ class _Session:
 
     async def fetch(self, statement: Statement) -> Sequence[Row]:
         return await self._aside(lambda: self._rows(statement.sql, statement.values))
+
+    async def facts(self, columns: Iterable[str]) -> Row:
+        known, wanted = self._file.facts, list(columns)
+        if new := [column for column in wanted if column not in known]:
+            (row,) = await self.fetch(Statement(f"SELECT {', '.join(new)}"))
+            known.update(zip(new, row, strict=True))
+        return [known[column] for column in wanted]
 
     def close(self) -> None:
         self._cursor.close()
@@ -123,8 +132,8 @@ class _Session:
 
     def _size(self, table: str) -> int:
         """A scan counts whole: a plan does not tell how much of it can be skipped."""
-        sizes = self._file.sizes
-        return sizes.get(table.replace('"', ""), max(sizes.values(), default=0))
+        sizes, name = self._file.sizes, table.replace('"', "").removeprefix("warehouse.")
+        return sizes[name] if name in sizes else max(sizes.values(), default=0)
 
     async def _aside(self, work: Callable[[], T]) -> T:
         running = self._threads.submit(work)
@@ -135,6 +144,10 @@ class _Session:
                 self._cursor.interrupt()
                 await asyncio.sleep(0.005)
             raise
+
+
+def _in_schema(table: str) -> str:
+    return table if "." in table else f"main.{table}"
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """What the connector needs of a database."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import datetime
 from typing import Any, Protocol, TypeAlias
@@ -25,10 +25,16 @@ class Session(Protocol):
     async def has_unique(self, table: str, columns: list[str]) -> bool:
         """Whether the database vouches for that, with no scan."""
 
+    def found_unique(self, table: str, columns: list[str]) -> None:
+        """A scan has shown it. Where the data cannot change, `has_unique` says so from now on."""
+
     async def rows_scanned(self, statements: list[Statement]) -> float:
         """An estimate of what these would read. None of them is run."""
 
     async def fetch(self, statement: Statement) -> Sequence[Row]: ...
+
+    async def facts(self, columns: Iterable[str]) -> Row:
+        """Single values about the data. Where that cannot change, they are read only once."""
 
 
 class Engine(Protocol):

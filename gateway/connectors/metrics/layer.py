@@ -92,8 +92,8 @@ class Layer:
                     raise ValueError(unknown("version", pinned, self._declared))
                 if (part := self._declared[pinned][2]).retired:
                     raise ValueError(f"`{pinned}` is retired, so retire this version too")
-                if part.ratio or part.average:
-                    raise ValueError(f"`{pinned}` is a quotient itself; name sums or counts")
+                if part.aggregate not in ("sum", "count", "count_distinct"):
+                    raise ValueError(f"a ratio is of sums or counts, and `{pinned}` is neither")
                 parts += [self.formulas[pinned]] if pinned in self.formulas else []
         return tuple(parts) if len(parts) == 2 else ()
 

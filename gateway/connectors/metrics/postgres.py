@@ -1,6 +1,6 @@
 """PostgreSQL: a replica or a role that cannot write, in a transaction that is never committed."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -75,6 +75,9 @@ class _Session:
     async def has_unique(self, table: str, columns: list[str]) -> bool:
         return bool(await self._connection.fetchval(SQL.has_unique, table, columns))
 
+    def found_unique(self, table: str, columns: list[str]) -> None:
+        """The next snapshot may differ."""
+
     async def rows_scanned(self, statements: list[Statement]) -> float:
         await self._connection.execute(_FOR_ESTIMATES)
         steps = [step for each in statements for step in _steps(await self._plan(each))]
@@ -88,6 +91,9 @@ class _Session:
     async def fetch(self, statement: Statement) -> Sequence[Row]:
         rows = await self._connection.fetch(statement.sql, *statement.values)
         return [tuple(row) for row in rows]
+
+    async def facts(self, columns: Iterable[str]) -> Row:
+        return (await self.fetch(Statement(f"SELECT {', '.join(columns)}")))[0]
 
     async def _plan(self, statement: Statement) -> Any:
         explain = f"EXPLAIN (FORMAT JSON, VERBOSE) {statement.sql}"

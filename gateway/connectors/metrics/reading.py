@@ -31,26 +31,27 @@ async def read(
     periods: Sequence[Period | None] = question.periods or [None]
     statements = [Writer(connector, question, period).statement(limit) for period in periods]
     needed = [sources_of(question, measure) for measure in question.measures]
-    sources = {source.name: source for each in needed for source in each}
-    doubts = await _unproven_keys(session, {s.name: s for each in needed for s in each[1:]})
-    await _require_within_cap(session, connector, [*statements, *doubts.values()])
-    await _require_declared_types(session, question, sources)
-    as_of = await _as_of(session, sources.values())
-    for name, check in doubts.items():
-        if await session.fetch(check):
-            raise refusal(
-                f"The key of the model `{name}` is not unique in the data, so joining it would "
-                "count rows twice. The connector's owner must fix the data or the key."
-            )
+    joined = {source.name: source for each in needed for source in each[1:]}
+    in_doubt = [source for source in joined.values() if not await _is_vouched_for(session, source)]
+    await _require_within_cap(session, connector, [*statements, *map(repeated_key, in_doubt)])
+    await require_declared_types(session, question)
+    as_of = await _as_of(session, (source for each in needed for source in each))
+    for source in in_doubt:
+        await _require_unique(session, source)
     return Reading([await session.fetch(statement) for statement in statements], as_of)
 
 
-async def _unproven_keys(session: Session, joined: dict[str, Source]) -> dict[str, Statement]:
-    return {
-        name: repeated_key(source)
-        for name, source in joined.items()
-        if source.model.sql or not await session.has_unique(source.relation.sql, source.model.key)
-    }
+async def _is_vouched_for(session: Session, source: Source) -> bool:
+    return not source.model.sql and await session.has_unique(source.relation.sql, source.model.key)
+
+
+async def _require_unique(session: Session, source: Source) -> None:
+    if await session.fetch(repeated_key(source)):
+        raise refusal(
+            f"The key of the model `{source.name}` is not unique in the data, so joining it would "
+            "count rows twice. The connector's owner must fix the data or the key."
+        )
+    session.found_unique(source.relation.sql, source.model.key)
 
 
 async def _require_within_cap(
@@ -66,16 +67,15 @@ async def _require_within_cap(
         )
 
 
-async def _require_declared_types(
-    session: Session, question: Question, sources: dict[str, Source]
-) -> None:
+async def require_declared_types(session: Session, question: Question) -> None:
     """Either engine would quietly take a date for a timestamp, and put it on another day."""
     used = (field for each in question.measures for field in fields_of(question, each))
     fields = list(dict.fromkeys(field for field in used if field.type in ("date", "timestamp")))
     if not fields:
         return
+    sources = {name: s for each in question.measures for name, s in each.tree.sources.items()}
     nothing = (f"(SELECT {f.sql} FROM {relation(sources[f.model])} LIMIT 0)" for f in fields)
-    types = await _select(session, (f"CAST(pg_typeof({sql}) AS TEXT)" for sql in nothing))
+    types = await session.facts(f"CAST(pg_typeof({sql}) AS TEXT)" for sql in nothing)
     for field, found in zip(fields, types, strict=True):
         if not found.startswith(field.type):
             raise refusal(
@@ -87,7 +87,7 @@ async def _require_declared_types(
 async def _as_of(session: Session, sources: Iterable[Source]) -> dict[str, datetime]:
     asked = {source.name: source.loaded_at for source in sources}
     queries = list(dict.fromkeys(filter(None, asked.values())))
-    loaded = dict(zip(queries, await _select(session, queries), strict=True)) if queries else {}
+    loaded = dict(zip(queries, await session.facts(queries), strict=True)) if queries else {}
     return {
         name: _instant(name, loaded[query] if query else session.taken_at)
         for name, query in asked.items()
@@ -103,7 +103,3 @@ def _instant(model: str, value: Any) -> datetime:
         f"The database does not tell when the model `{model}` was loaded, and there is no answer "
         "without lineage. Its `loaded_at` must give a time."
     )
-
-
-async def _select(session: Session, columns: Iterable[str]) -> Row:
-    return (await session.fetch(Statement(f"SELECT {', '.join(columns)}")))[0]

@@ -1,10 +1,6 @@
 """A metrics connector, opened."""
 
-import asyncio
 import hashlib
-from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 
 import msgspec
@@ -17,7 +13,8 @@ from gateway.connectors.metrics.cache import Cache
 from gateway.connectors.metrics.catalog import catalog
 from gateway.connectors.metrics.change import MOST_GROUPS, explain
 from gateway.connectors.metrics.connector import MetricsConnector
-from gateway.connectors.metrics.engine import Engine, Session, refusal
+from gateway.connectors.metrics.engine import refusal
+from gateway.connectors.metrics.engines import Engines
 from gateway.connectors.metrics.layer import Layer
 from gateway.connectors.metrics.question import Question, understand
 from gateway.connectors.metrics.reading import Reading, read
@@ -33,7 +30,7 @@ class MetricsUpstream:
         if self._layer.faults:
             raise refusal("The connector's definitions have faults; run `remit policy check`.")
         self._cache = Cache(connector.cache) if connector.cache else None
-        self._engines = _Engines(connector)
+        self._engines = Engines(connector)
 
     async def vet(self, dispatch: Dispatch) -> None:
         if dispatch.action_name != "catalog":
@@ -84,40 +81,6 @@ class MetricsUpstream:
             return self._environment.secret(self._connector.database)
         except NotSet as error:
             raise refusal(error.detail, Category.AUTH_REQUIRED) from None
-
-
-class _Engines:
-    """The engine for the secret as it is now. That of a rotated one closes when its queries end."""
-
-    def __init__(self, connector: MetricsConnector) -> None:
-        self._connector = connector
-        self._open: dict[str, Engine] = {}
-        self._queries = Counter[str]()
-
-    @asynccontextmanager
-    async def session(self, address: str) -> AsyncIterator[Session]:
-        await self.close(but=address)
-        if address not in self._open:  # Importing DuckDB takes a while.
-            self._open.setdefault(address, await asyncio.to_thread(self._engine, address))
-        self._queries[address] += 1
-        try:
-            async with self._open[address].session() as session:
-                yield session
-        finally:
-            self._queries[address] -= 1
-
-    async def close(self, but: str = "") -> None:
-        idle = [each for each in self._open if each != but and not self._queries[each]]
-        await asyncio.gather(*(self._open.pop(each).close() for each in idle))
-
-    def _engine(self, address: str) -> Engine:
-        if self._connector.engine == "duckdb":
-            from gateway.connectors.metrics.duck import DuckDB
-
-            return DuckDB(address, self._connector.concurrency)
-        from gateway.connectors.metrics.postgres import Postgres
-
-        return Postgres(address, self._connector.concurrency, self._connector.timeout)
 
 
 def _encoded(answer: Json, origin: Json) -> bytes:

@@ -8,11 +8,16 @@ def engine(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def warehouse(postgres):
+    return postgres.url_of(postgres.new_database(""))
+
+
 @pytest.fixture(scope="module")
-def new_data(postgres, tmp_path_factory):
+def new_data(warehouse, tmp_path_factory):
     def make(engine, script=SCHEMA + ROWS):
         is_duckdb = engine == "duckdb"
-        data = DuckData(tmp_path_factory.mktemp("duck")) if is_duckdb else PostgresData(postgres)
+        data = DuckData(tmp_path_factory.mktemp("duck")) if is_duckdb else PostgresData(warehouse)
         data.run(script)
         return data
 

@@ -110,24 +110,26 @@ def person(*groups, email="sales-1@example.com"):
 
 
 class PostgresData:
+    """A schema, and a role of the same name that reads it."""
+
     engine = "postgresql"
 
-    def __init__(self, postgres):
-        database, self.role = postgres.new_database(""), f"reader_{secrets.token_hex(4)}"
-        self.owner_url = postgres.url_of(database)
-        self.address = postgres.url_of(database, self.role)
+    def __init__(self, owner_url):
+        self.owner_url, self.role = owner_url, f"reader_{secrets.token_hex(4)}"
+        self.address = f"postgresql://{self.role}:{self.role}@{owner_url.partition('@')[2]}"
         self.run(f"""
             CREATE ROLE {self.role} LOGIN PASSWORD '{self.role}';
             ALTER ROLE {self.role} SET TimeZone = 'Asia/Tokyo';
-            ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {self.role};
+            CREATE SCHEMA {self.role};
+            GRANT USAGE ON SCHEMA {self.role} TO {self.role};
+            ALTER DEFAULT PRIVILEGES IN SCHEMA {self.role} GRANT SELECT ON TABLES TO {self.role};
         """)
 
     def run(self, script):
-        script = script.strip().removesuffix(";")
-        sql(self.owner_url, f"DO $do$ BEGIN {script}; END $do$", schema="public")
+        self.rows(f"DO $do$ BEGIN {script.strip().removesuffix(';')}; END $do$")
 
     def rows(self, query):
-        return [tuple(row) for row in sql(self.owner_url, query, schema="public")]
+        return [tuple(row) for row in sql(self.owner_url, query, schema=self.role)]
 
 
 class DuckData:

@@ -1,11 +1,14 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from gateway.connectors.metrics import KIND
 from registry.findings import Refused
 from registry.loader import load
+from registry.review import admit
 from registry.versions.changes import Change
 from tests.gateway.connectors.metrics.support import (
     BATCH,
@@ -16,6 +19,8 @@ from tests.gateway.connectors.metrics.support import (
     shop,
 )
 
+ROOT = Path(__file__).parents[4]
+KINDS = {"metrics": KIND.definition}
 REVENUE = "metrics__revenue__versions__1"
 AS_SQL = {"models__items__table": ...}
 FILTER = {"sql": "region", "groups": {"emea": ["EMEA"]}}
@@ -53,7 +58,11 @@ WRITING = "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone"
         ({"metrics__units__versions__2": {"model": "items", "count": "*"}}, '"2"', "`changed`"),
         ({"metrics__units__versions": {"2": {"retired": "Gone."}}}, "versions", "1 is missing"),
         ({"metrics__x": metric(ratio={"of": "units@2", "to": "units@1"})}, "units@2", "unknown"),
-        ({"metrics__x": metric(ratio={"of": "web_share@1", "to": "units@1"})}, "@1", "quotient"),
+        (
+            {"metrics__x": metric(ratio={"of": "web_share@1", "to": "units@1"})},
+            "@1",
+            "sums or counts",
+        ),
         ({"metrics__region": metric(model="items", count="*")}, '"region"', "also a dimension"),
         ({"time_zone": "Paris"}, "Paris", "region's name"),
         (
@@ -79,9 +88,8 @@ def test_a_fault_is_found_at_its_line(changes, line, complaint):
 
 
 def objections(**changes):
-    kinds = {"metrics": KIND.definition}
     vip = {"metrics__vip_units": metric(model="items", sum="quantity", where="customers.vip")}
-    change = Change(*(load("0", files_of(f), kinds) for f in (shop(**vip), shop(**vip, **changes))))
+    change = Change(*(load("0", files_of(f), KINDS) for f in (shop(**vip), shop(**vip, **changes))))
     return {finding.message.split("`")[1][5:] for finding in change.findings(change.binding, {})}
 
 
@@ -117,9 +125,18 @@ sys.modules["sqlglot"] = sys.modules["duckdb"] = None
 sys.argv = ["remit", "policy", "check", sys.argv[1]]
 from remit.cli import main
 main()"""
-    example = __file__.rpartition("tests/")[0] + "examples/metrics"
+    example = ROOT / "examples" / "metrics"
 
     ran = subprocess.run([sys.executable, "-c", script, example], capture_output=True, text=True)
 
     assert ran.returncode == 1 and "remit[metrics]" in ran.stdout + ran.stderr
     assert "connectors/shop.yaml:1:7" in ran.stdout + ran.stderr
+
+
+def test_the_manuals_example_is_sound():
+    manual = (ROOT / "docs" / "metrics-connector.md").read_text()
+    ((path, text),) = re.findall(r"```yaml\n# (\S+)\n(.*?)```", manual, re.S)
+
+    snapshot = admit("0", {"remit.yaml": b"teams: {}", path: text.encode()}, KINDS)
+
+    assert "shop:explain_change" in snapshot.policy.actions

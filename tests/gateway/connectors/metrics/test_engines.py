@@ -2,18 +2,31 @@
 
 import asyncio
 import re
+import shutil
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from core.cluster import private_cluster
+from core.environment import Environment
+from core.problems import Problem
 from gateway.connectors.metrics import KIND
 from gateway.connectors.metrics.duck import DuckDB
 from gateway.connectors.metrics.engine import Statement
 from gateway.connectors.metrics.postgres import Postgres
 from gateway.connectors.protocol import SendError
-from tests.gateway.connectors.metrics.support import JANUARY, SCHEMA, instant, shop
+from tests.gateway.connectors.metrics.support import (
+    JANUARY,
+    ROWS,
+    SCHEMA,
+    PostgresData,
+    define,
+    instant,
+    metric,
+    shop,
+)
 from tests.gateway.connectors.support import executor_with
 from tests.support import eventually
 
@@ -214,3 +227,40 @@ async def test_a_lost_connection_and_a_changed_table_are_survived(own):
         f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{own.data.role}'"
     )
     assert await own.rows("revenue") == [("158",)]
+
+
+async def test_the_doctor_finds_a_column_that_no_query_has_asked_for_yet(shared_data):
+    async def rehearse(**changes):
+        environment = Environment({"REMIT_SECRET_SHOP": shared_data.address})
+        return await KIND.rehearse(define(shop(engine=shared_data.engine, **changes)), environment)
+
+    assert "(10)" in await rehearse()
+    with pytest.raises(Problem, match=r"units@1: .*prodct"):
+        await rehearse(models__items__dimensions__product__sql="prodct")
+
+
+async def test_a_connector_needs_no_dimensions(ask):
+    models = {"items": {"table": "items", "freshness": "batch", "loaded_at": "SELECT now()"}}
+    ask.use(shop(models=models, metrics={"units": metric(model="items", sum="quantity")}))
+
+    assert await ask.rows("units") == [("23",)]
+
+
+@pytest.mark.slow
+async def test_a_replica_tells_its_own_age_and_takes_a_role_that_could_write(asker_of, tmp_path):
+    with private_cluster(tmp_path / "primary") as url:
+        data = PostgresData(url)
+        data.run(f"{SCHEMA} {ROWS} GRANT ALL ON orders TO {data.role}")
+    stopped = datetime.now(UTC)
+    shutil.copytree(tmp_path / "primary", tmp_path / "replica")
+    (tmp_path / "replica" / "postgres" / "data" / "standby.signal").touch()
+
+    with private_cluster(tmp_path / "replica") as url:
+        data.address = f"{data.address.partition('?')[0]}?{url.partition('?')[2]}"
+        live = shop(models__orders__freshness="realtime", models__orders__loaded_at=...)
+        ask = asker_of(data).use(live)
+        answer = await ask.answer(metrics=["revenue"])
+        await ask.executor.close()
+
+    assert answer["rows"] == [{"revenue": "158.3"}]
+    assert instant(answer["lineage"]["snapshot_time"]) <= stopped

@@ -158,11 +158,13 @@ def generated(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared_data(new_data, engine, generated):
     async def copy_in():
-        connection = await asyncpg.connect(data.owner_url)
+        connection = await asyncpg.connect(
+            data.owner_url, server_settings={"search_path": data.role}
+        )
         for name in TABLES:
             source = generated / f"{name}.csv"
             await connection.copy_to_table(name, source=source, format="csv", header=True)
-        await connection.execute("ANALYZE")
+        await connection.execute(f"ANALYZE {', '.join(TABLES)}")
         await connection.close()
 
     script = "".join(f"CREATE TABLE {name} ({columns});" for name, columns in TABLES.items())
