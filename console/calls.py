@@ -1,6 +1,6 @@
 """A call's page: the approval screen while it waits, and its record afterwards."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from litestar import get, post
 from litestar.params import FromPath, FromQuery
@@ -13,17 +13,45 @@ from core.web import SIGNED_IN, Asked, Routes
 from gateway.approvals.eligibility import why_not_approver
 from gateway.approvals.service import ApprovalService, Ballot
 from gateway.calls.service import CallService, Settlement, Story
+from gateway.proposals.service import Declining, ProposalService
 from registry.live import Registry
 from review.service import ReviewService
+
+
+class _Buttons(NamedTuple):
+    calls: CallService
+    approvals: ApprovalService
+    proposals: ProposalService
+
+    async def press(self, caller: Caller, call_id: str, verb: str, form: dict[str, str]) -> str:
+        """Returns the call to show next."""
+        if verb == "adopt":
+            adopted = await self.proposals.adopt(caller, call_id)
+            return adopted.id if adopted.adoption else call_id
+        if verb in ("succeeded", "failed"):
+            await self.calls.settle(
+                caller, call_id, forms.read(form | {"status": verb}, Settlement)
+            )
+        elif verb in ("approve", "reject") and "terms" in form:
+            vote = self.approvals.approve if verb == "approve" else self.approvals.reject
+            await vote(caller, call_id, forms.read(form, Ballot))
+        elif verb == "decline":
+            await self.proposals.decline(caller, call_id, forms.read(form, Declining))
+        else:
+            raise Problem("Nothing was done: use one of the buttons on this page.")
+        return call_id
 
 
 def routes(
     pages: Pages,
     calls: CallService,
     approvals: ApprovalService,
+    proposals: ProposalService,
     review: ReviewService,
     registry: Registry,
 ) -> Routes:
+    buttons = _Buttons(calls, approvals, proposals)
+
     async def show(
         request: Asked, call_id: str, problem: Problem | None = None, **asked: Any
     ) -> Page:
@@ -51,19 +79,10 @@ def routes(
     async def act_on_call(request: Asked, call_id: FromPath[str]) -> Page:
         form = await forms.form_of(request)
         try:
-            await act(request.user, call_id, form.pop("verb", ""), form)
+            next_id = await buttons.press(request.user, call_id, form.pop("verb", ""), form)
         except Problem as problem:
             return await show(request, call_id, problem, comment=form.get("comment", ""))
-        return pages.redirect(f"/calls/{call_id}")
-
-    async def act(caller: Caller, call_id: str, verb: str, form: dict[str, str]) -> None:
-        if verb in ("succeeded", "failed"):
-            await calls.settle(caller, call_id, forms.read(form | {"status": verb}, Settlement))
-        elif verb in ("approve", "reject") and "terms" in form:
-            vote = approvals.approve if verb == "approve" else approvals.reject
-            await vote(caller, call_id, forms.read(form, Ballot))
-        else:
-            raise Problem("Nothing was done: use one of the buttons on this page.")
+        return pages.redirect(f"/calls/{next_id}")
 
     return [pages.router(show_call, act_on_call)]
 

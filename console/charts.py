@@ -4,6 +4,8 @@ from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 
+from gateway.proposals.rates import Rate
+
 
 class Band(NamedTuple):
     title: str
@@ -21,6 +23,19 @@ BANDS = [
     Band("Failed or unknown", "faulty", ("failed", "unknown")),
     Band("Denied", "denied", ("denied",)),
 ]
+VERDICTS = [
+    Band("Adopted", "ran", ("adopted",)),
+    Band("Open", "shadowed", ("open",)),
+    Band("Lapsed", "unapproved", ("lapsed",)),
+    Band("Declined", "denied", ("declined",)),
+]
+
+
+class Share(NamedTuple):
+    band: Band
+    calls: int
+    left: float
+    width: float
 
 
 class Block(NamedTuple):
@@ -46,6 +61,18 @@ def stacks(outcomes: dict[datetime, Counter[str]]) -> Stacks:
     columns = [Column(start, _blocks(counts, ceiling)) for start, counts in outcomes.items()]
     totals = {band: sum(map(band.count, outcomes.values())) for band in BANDS}
     return Stacks(ceiling, columns, totals)
+
+
+def shares(rate: Rate) -> list[Share]:
+    counts = Counter(
+        adopted=rate.adopted, open=rate.open, lapsed=rate.lapsed, declined=rate.declined
+    )
+    found, left = [], 0.0
+    for band in VERDICTS:
+        width = 100 * band.count(counts) / rate.proposed
+        found.append(Share(band, band.count(counts), round(left, 2), round(width, 2)))
+        left += width
+    return found
 
 
 def round_up(tallest: int) -> int:

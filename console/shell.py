@@ -21,6 +21,7 @@ class Section(NamedTuple):
 _OVERSEERS, _EXPORTERS = (Role.ADMIN, Role.AUDITOR), (Role.AUDITOR, Role.EXPORT)
 SECTIONS = [
     Section("Inbox", "/", "M4 13l2.5-8h11l2.5 8v6H4zM4 13h5l1 2.5h4l1-2.5h5"),
+    Section("Proposals", "/proposals", "M4 5h16v11h-9l-4 4v-4H4zM9 10.5l2 2 4-4"),
     Section("In my name", "/my-name", "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M5 20c1-6 13-6 14 0"),
     Section("Activity", "/activity", "M3 12h4l3-7 4 14 3-7h4"),
     Section("Overview", "/overview", "M5 20v-7M12 20V4M19 20V9", _OVERSEERS),

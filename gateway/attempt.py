@@ -12,7 +12,7 @@ from audit.events import Actor, Event
 from core.problems import Problem
 from core.scrub import scrub_text
 from gateway.accounts.keeper import CallersAccount
-from gateway.calls.details import AFTER_APPROVAL, BY_CLAIM, TEAM, Decided, Moment, Terms
+from gateway.calls.details import ADOPTION, AFTER_APPROVAL, BY_CLAIM, TEAM, Decided, Moment, Terms
 from gateway.calls.steps import Seen, Stage, Step, Write
 from gateway.connectors.protocol import CallError, Sink
 from policies.arguments import Args
@@ -50,6 +50,7 @@ class Intent(Struct, frozen=True, kw_only=True):
     idempotency_key: str | None = None
     approved: str | None = None  # The digest of the terms that its approvers agreed to.
     sink: Sink | None = None
+    proposal: Event | None = None  # The decision on the shadowed call that this is to use up.
 
 
 class Attempt:
@@ -195,6 +196,8 @@ class Attempt:
             facts[BY_CLAIM] = True
         elif self.decision.status is Status.RUNNING:
             facts[TEAM] = self.team
+        if adoption := self.intent.mandate.adoption:
+            facts[ADOPTION] = msgspec.to_builtins(adoption)
         return facts
 
     def _details(self) -> Decided:

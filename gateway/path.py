@@ -70,7 +70,7 @@ class Gateway(Struct, kw_only=True):
         """Step 1 gave `caller`: the three identities, from the token alone."""
         intent = _intent(caller, action, args, idempotency_key, sink)
         # Shielded: a caller who hangs up neither cancels a write nor loses its row.
-        attempt, moments = await self.tasks.shield(self._govern_until_current(intent))
+        attempt, moments = await self.tasks.shield(self.govern_until_current(intent))
         if attempt.earlier:
             call = await self.calls.get(caller, attempt.earlier)
         else:
@@ -85,7 +85,7 @@ class Gateway(Struct, kw_only=True):
         await self.directory.get(intent.mandate.person_id)
         await self.labels.refresh(live.snapshot.policy, intent.mandate)
 
-    async def _govern_until_current(self, intent: Intent) -> tuple[Attempt, list[Moment]]:
+    async def govern_until_current(self, intent: Intent) -> tuple[Attempt, list[Moment]]:
         give_up = time.monotonic() + QUERY_TIMEOUT
         # Each label that a parallel call adds costs a try, and another if it has yet to commit.
         for _ in range(_MOST_ATTEMPTS + 2 * len(self.registry.cached.snapshot.policy.labels)):

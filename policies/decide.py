@@ -40,7 +40,7 @@ def check_access(policy: Policy, request: Request) -> DeclaredAction:
     for agent_id in request.mandate.agents:
         if name not in policy.agents[agent_id].actions:
             raise Denial(Code.OUT_OF_SCOPE, f"{name} is not among the actions of {agent_id}.")
-        if policy.agents[agent_id].tasks_only and not request.mandate.task_id:
+        if policy.agents[agent_id].tasks_only and not request.mandate.task_of_run:
             raise Denial(Code.OUT_OF_SCOPE, f"{agent_id} works only inside tasks; claim one first.")
     if name not in request.mandate.scopes:
         raise Denial(Code.OUT_OF_SCOPE, f"{name} is not within this token's scopes.")
@@ -89,7 +89,7 @@ def decision_names(policy: Policy, request: Request, decision: Decision) -> dict
         "args": decision.args,
         "run.id": mandate.run_id,
         "run.labels": request.run_labels,
-        "task.id": mandate.task_id,
+        "task.id": mandate.task_of_run,
         "now": request.now,
     }
 
@@ -185,7 +185,7 @@ def _route(decision: Decision, policy: Policy, connector: Connector, request: Re
         if route.by == "self" and (account := request.person.service_account):
             route = replace(route, by=[account.owner])
     is_live = all(policy.is_live(agent_id, request.unproven) for agent_id in request.mandate.agents)
-    if not is_live and decision.target.effect is not Effect.READ:
+    if not (is_live or request.mandate.adoption or decision.target.effect is Effect.READ):
         decision.status = Status.SHADOWED
         decision.reason = "This agent runs in shadow: the call was recorded, and not executed."
     else:

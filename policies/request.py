@@ -36,6 +36,14 @@ class Person(Struct, frozen=True, kw_only=True):
         return issued_at is not None and issued_at < self.active_since
 
 
+class Adoption(Struct, frozen=True, omit_defaults=True):
+    """A person's go-ahead for one call that a shadow agent proposed. No token ever holds one."""
+
+    proposal: str  # The shadowed call.
+    by: str
+    task_id: str = ""  # The task that it was proposed in.
+
+
 class Initiator(Struct, frozen=True, omit_defaults=True):
     """What set a run going. `origin` is the kind before any hand-over between agents."""
 
@@ -44,10 +52,11 @@ class Initiator(Struct, frozen=True, omit_defaults=True):
     origin: InitiatorKind
     origin_id: str = ""  # After a hand-over, what `id` was before any.
 
-    def people(self, on_behalf_of: str) -> set[str]:
-        """The person that a run is for, and the one who set it going."""
+    def people(self, on_behalf_of: str, adoption: Adoption | None = None) -> set[str]:
+        """The person that a run is for, and those who set it, or this call of it, going."""
+        people = {on_behalf_of, adoption.by} if adoption else {on_behalf_of}
         starter = self.id if self.kind == "person" else self.origin_id
-        return {on_behalf_of, starter} if self.origin == "person" and starter else {on_behalf_of}
+        return people | {starter} if self.origin == "person" and starter else people
 
 
 class Mandate(Struct, frozen=True, kw_only=True):
@@ -64,6 +73,7 @@ class Mandate(Struct, frozen=True, kw_only=True):
     issued_at: datetime | None = None  # None where no token is behind it, as in a policy test.
     chain: tuple[str, ...] = ()  # The agents that handed this work on, the first one first.
     delegation_id: str | None = None
+    adoption: Adoption | None = None
 
     @property
     def agents(self) -> tuple[str, ...]:
@@ -73,7 +83,16 @@ class Mandate(Struct, frozen=True, kw_only=True):
     @property
     def run_key(self) -> str:
         """Agents share a run in a task or by hand-over, and not by serving the same login."""
-        return self.run_id if self.task_id else f"{self.agents[0]}/{self.run_id}"
+        return self.run_id if self.task_of_run else f"{self.agents[0]}/{self.run_id}"
+
+    @property
+    def task_of_run(self) -> str:
+        return self.adoption.task_id if self.adoption else self.task_id
+
+    def adopted(self, proposal: str, by: str) -> Self:
+        """In the same run, but no longer the work of its task, which has most likely ended."""
+        adoption = Adoption(proposal, by, self.task_id)
+        return replace(self, task_id="", task_claim=0, adoption=adoption)
 
     def handed_to(self, agent_id: str, scopes: Patterns) -> Self:
         was = self.initiator
@@ -97,6 +116,8 @@ class Request(Struct, frozen=True, kw_only=True):
     @property
     def is_unattended(self) -> bool:
         """Whether the person did not set this going themselves, or has since gone away."""
+        if self.mandate.adoption:
+            return False
         initiator, person = self.mandate.initiator, self.person
         is_theirs = initiator.origin == "person" and initiator.people(person.id) == {person.id}
         return not is_theirs or self.now - person.last_present > _AWAY_AFTER

@@ -21,6 +21,7 @@ import console.governance
 import console.inbox
 import console.my_name
 import console.overview
+import console.proposals
 import console.registry
 import console.routes
 import console.stops
@@ -34,6 +35,7 @@ import gateway.doors.mcp.routes
 import gateway.doors.model.routes
 import gateway.doors.skills
 import gateway.notifications.routes
+import gateway.proposals.routes
 import identity.delegations.routes
 import identity.erasure.routes
 import identity.logins.routes
@@ -99,6 +101,7 @@ def _for_calls(services: Services) -> Routes:
         *gateway.accounts.routes.routes(calling.accounts.service),
         *gateway.connectors.memory.routes.routes(calling.memory),
         *gateway.approvals.routes.routes(calling.approvals),
+        *gateway.proposals.routes.routes(calling.proposals, calling.adoption_rates),
     ]
 
 
@@ -179,10 +182,11 @@ def _account_pages(pages: Pages, services: Services) -> Routes:
 
 def _call_pages(pages: Pages, services: Services) -> Routes:
     calls, approvals = services.calling.gateway.calls, services.calling.approvals
-    live = services.governance.registry
+    live, proposals = services.governance.registry, services.calling.proposals
     return [
         *console.inbox.routes(pages, approvals, calls, live),
-        *console.calls.routes(pages, calls, approvals, services.reviewing.review, live),
+        *console.calls.routes(pages, calls, approvals, proposals, services.reviewing.review, live),
+        *console.proposals.routes(pages, proposals, services.calling.adoption_rates),
         *console.activity.routes(pages, services.records.audit),
     ]
 

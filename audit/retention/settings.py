@@ -10,7 +10,7 @@ from policies.definitions import Definition
 EVENT_TYPES = {
     "arguments": ["call.decided", "lease.taken", "lease.renewed", "lease.released"],
     "results": ["call.finished", "call.late_outcome"],
-    "comments": ["call.voted", "call.rejected", "call.settled"],
+    "comments": ["call.voted", "call.rejected", "call.settled", "call.declined"],
 }
 _SHORTEST = timedelta(days=1)
 

@@ -9,11 +9,20 @@ from msgspec import Raw, Struct, field
 
 from audit.events import Event
 from audit.retention.settings import EVENT_TYPES
-from gateway.calls.details import AFTER_APPROVAL, NULL, Decided, Finished, Moment, Remark
+from gateway.calls.details import (
+    AFTER_APPROVAL,
+    NULL,
+    Decided,
+    Finished,
+    Moment,
+    Remark,
+    adoption_in,
+)
+from gateway.calls.proposal import LIFE, STATE_AFTER, Proposal
 from gateway.connectors.protocol import CallError
 from policies.decision import Code, Status, Target
 from policies.definitions import Effect
-from policies.request import Initiator
+from policies.request import Adoption, Initiator
 
 _PART_IN = {type: part for part, types in EVENT_TYPES.items() for type in types}
 
@@ -56,6 +65,8 @@ class Call(Struct, kw_only=True):
     result: Raw = field(default_factory=lambda: NULL)  # OpenAPI's generator hashes a default.
     error: CallError | None = None
     approval: Approval | None = None
+    proposal: Proposal | None = None  # If it was shadowed.
+    adoption: Adoption | None = None  # If it carries out a proposal.
     created_at: datetime
     agent_id: str
     on_behalf_of: str
@@ -76,7 +87,7 @@ class Call(Struct, kw_only=True):
 
     @property
     def involved(self) -> set[str]:
-        return self.initiator.people(self.on_behalf_of)
+        return self.initiator.people(self.on_behalf_of, self.adoption)
 
     @property
     def voters(self) -> set[str]:
@@ -85,7 +96,8 @@ class Call(Struct, kw_only=True):
 
     @property
     def mentioned(self) -> set[str]:
-        return self.involved | {vote.person for vote in self._votes}
+        judge = {self.proposal.judged_by} if self.proposal and self.proposal.judged_by else set()
+        return self.involved | judge | {vote.person for vote in self._votes}
 
     @property
     def _votes(self) -> list[Vote]:
@@ -104,6 +116,7 @@ def fold(moments: Iterable[Moment], base_url: str) -> Call:
             call = _as_decided(event, details if isinstance(details, Decided) else None, call)
         if call is not None:
             _apply(call, event, details, base_url)
+            _apply_to_proposal(call, event, details, base_url)
     assert call is not None, "a call starts with its decision"
     return call
 
@@ -123,6 +136,7 @@ def _as_decided(event: Event, decided: Decided | None, earlier: Call | None) -> 
         reason=decided.reason if decided else None,
         error=decided.error if decided else None,
         approval=earlier.approval if earlier else None,
+        adoption=adoption_in(event),
         erased=earlier.erased if earlier else [],
         created_at=earlier.created_at if earlier else event.time,
         agent_id=event.agent_id,
@@ -132,6 +146,13 @@ def _as_decided(event: Event, decided: Decided | None, earlier: Call | None) -> 
         args=decided.args if decided else NULL,
         labels=sorted(decided.run_labels + decided.new_labels) if decided else [],
     )
+
+
+def _apply_to_proposal(call: Call, event: Event, details: object, base_url: str) -> None:
+    if event.status is Status.SHADOWED:
+        call.proposal = Proposal(url=call_url(base_url, call.id), expires_at=event.time + LIFE)
+    elif call.proposal and event.type in STATE_AFTER:
+        call.proposal.close(event, details)
 
 
 def _apply(call: Call, event: Event, details: object, base_url: str) -> None:

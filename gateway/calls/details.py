@@ -11,13 +11,14 @@ from audit.log import Entry
 from gateway.connectors.protocol import CallError
 from policies.defaults import ArgPath
 from policies.patterns import Patterns
-from policies.request import Mandate, Person, TaskOrigins
+from policies.request import Adoption, Mandate, Person, TaskOrigins
 from policies.usage import NOTHING, Usage
 
 NULL = Raw(b"null")
 AFTER_APPROVAL = "after_approval"  # The fact that marks each decision of a call but its first.
 BY_CLAIM = "by_claim"  # The fact that marks a denial that policy had no part in.
 TEAM = "team"  # The fact that names who pays for a call that runs.
+ADOPTION = "adoption"  # The fact that links each decision of an adopted call to its proposal.
 
 
 class Terms(Struct, frozen=True, kw_only=True):
@@ -66,7 +67,13 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
             issued_at=self.issued_at,
             chain=event.chain,
             delegation_id=event.delegation_id,
+            adoption=adoption_in(event),
         )
+
+
+def adoption_in(decided: Event) -> Adoption | None:
+    fact = decided.facts.get(ADOPTION)
+    return None if fact is None else msgspec.convert(fact, Adoption)
 
 
 class Finished(Struct, kw_only=True):
@@ -92,6 +99,7 @@ _DECODERS: dict[str, msgspec.json.Decoder[Details]] = {
     "call.finished": msgspec.json.Decoder(Finished),
     "call.late_outcome": msgspec.json.Decoder(Finished),
     "call.settled": msgspec.json.Decoder(Remark),
+    "call.declined": msgspec.json.Decoder(Remark),
 }
 
 

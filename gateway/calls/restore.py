@@ -70,6 +70,7 @@ class Quarantine(Struct):
             steps = [_lost(entries[id][-1].event, Stage(stage)) for id, stage in stages.items()]
             count += sum(await self.ledger.record_within(connection, steps))
         await connection.execute(SQL.drop_releases)
+        await connection.execute(SQL.end_proposals)
         return count
 
     async def _record(self, connection: Connection, outside_size: int | None, calls: int) -> None:

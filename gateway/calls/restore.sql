@@ -16,6 +16,10 @@ SELECT id, stage FROM open_calls WHERE stage <> 'unknown' ORDER BY id LIMIT $1 F
 -- name: drop_releases
 DELETE FROM jobs WHERE kind = 'release'
 
+-- name: end_proposals
+-- Any of them may have been adopted since the backup.
+UPDATE proposals SET expires_at = '-infinity' WHERE state = 'open'
+
 -- name: sealed_size
 SELECT coalesce(max(size), 0) FROM audit_checkpoints
 

@@ -16,6 +16,7 @@ from gateway.calls.call import Call
 from gateway.calls.details import Moment, Remark
 from gateway.calls.ledger import Ledger
 from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.proposal import speaks_for
 from gateway.calls.reader import CallReader, no_such_call
 from gateway.calls.steps import Stage, ending, following
 from gateway.claims.labels import RunLabels
@@ -45,6 +46,7 @@ class Story(Struct, kw_only=True):
     moments: list[Moment]
     people: dict[str, str]  # The address of each person in either.
     may_settle: bool
+    may_adopt: bool
 
     @property
     def decision(self) -> Moment:
@@ -73,7 +75,7 @@ class CallService:
 
     async def get(self, caller: Caller, call_id: str, wait: float = 0) -> Call:
         call = await self.visible(caller, call_id)
-        await self._record_reading(caller, [call])
+        await self.record_reading(caller, [call])
         if wait > 0 and call.is_unfinished:
             call = await self._reader.wait(_UNFINISHED, call_id, min(wait, MAX_WAIT))
             await self._require_sight(caller, call)
@@ -89,11 +91,25 @@ class CallService:
         await self._require_sight(caller, call)
         if moments[-1].event.id == known:
             return None
-        await self._record_reading(caller, [call])
+        await self.record_reading(caller, [call])
         actors = {event.actor.id for event, _ in moments if is_id(event.actor.id)}
         people = call.people | await self._directory.emails_of(actors)
-        may_settle = Role.ADMIN in caller.roles or await self._owns_agent(caller, call)
-        return Story(call=call, moments=moments, people=people, may_settle=may_settle)
+        return Story(
+            call=call,
+            moments=moments,
+            people=people,
+            may_settle=await self.answers_for_agent(caller, call),
+            may_adopt=await self.may_adopt(caller, call),
+        )
+
+    async def answers_for_agent(self, caller: Caller, call: Call) -> bool:
+        return Role.ADMIN in caller.roles or await self._owns_agent(caller, call)
+
+    async def may_adopt(self, caller: Caller, call: Call) -> bool:
+        """Never the agent's owner as such: they would be acting in another's name, unasked."""
+        return bool(call.proposal) and speaks_for(
+            caller, await self._directory.get(call.on_behalf_of)
+        )
 
     async def visible(self, caller: Caller, call_id: str) -> Call:
         """Leaves no row, so its arguments and result must not be shown to the caller."""
@@ -109,7 +125,7 @@ class CallService:
         is_admin = Role.ADMIN in caller.roles
         rows = await self._database.fetch(SQL.unknown, after, limit + 1, is_admin, owned)
         page = await read_page(self._reader, rows, limit)
-        await self._record_reading(caller, page.calls)
+        await self.record_reading(caller, page.calls)
         return page
 
     async def settle(self, caller: Caller, call_id: str, settlement: Settlement) -> Call:
@@ -126,7 +142,7 @@ class CallService:
             raise Conflict(f"This call is {call.status}; only an unknown one can be settled.")
         return call
 
-    async def _record_reading(self, caller: Caller, calls: list[Call]) -> None:
+    async def record_reading(self, caller: Caller, calls: list[Call]) -> None:
         """Reading what was done in someone else's name leaves a row."""
         others = [call.id for call in calls if caller.id not in (call.on_behalf_of, call.agent_id)]
         if others:
@@ -145,6 +161,7 @@ class CallService:
                 call.approval and call.approval.by != "self" and caller.groups & {*call.approval.by}
             )
             or await self._owns_agent(caller, call)
+            or await self.may_adopt(caller, call)
         ):
             raise no_such_call()
 

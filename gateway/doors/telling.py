@@ -27,6 +27,8 @@ def _outcome(call: Call) -> list[str | None]:
             return [_rejection(call), NOTHING_RAN]
         case Status.EXPIRED:
             return ["The call was not approved in time", NOTHING_RAN]
+        case Status.SHADOWED if call.proposal and (adopted_as := call.proposal.adopted_as):
+            return [f"This call was only recorded. A person adopted it as the call {adopted_as}"]
         case Status.SHADOWED:
             return ["This agent runs in shadow, so the call was only recorded", NOTHING_RAN]
         case Status.RUNNING:

@@ -47,7 +47,7 @@ class Stops:
             return None
         names = [("person", person.id), ("connector", action.partition(":")[0])]
         names += [("team", team) for team in policy.teams_of(person.groups)]
-        names += [("task", mandate.task_id), *mandate.task_origins]
+        names += [("task", mandate.task_of_run), *mandate.task_origins]
         by_action = (stop for pattern, stop in self._by_pattern if action in pattern)
         return self.on_agents(policy, mandate.agents) or self._first(names) or next(by_action, None)
 

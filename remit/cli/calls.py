@@ -58,7 +58,11 @@ def call(
         print(f"Waiting for the call {answer['id']}", file=sys.stderr)
         answer = _wait_for(client, answer["id"], wait)
     print_call(answer, as_json)
-    sys.exit(_EXIT_CODES.get(answer["status"], 1))
+    sys.exit(exit_code(answer))
+
+
+def exit_code(call: dict[str, Any]) -> int:
+    return _EXIT_CODES.get(call["status"], 1)
 
 
 def show(call_id: str, /, *, wait: float = 0, as_json: AsJson = False) -> None:
@@ -129,6 +133,7 @@ def print_call(call: dict[str, Any], as_json: bool = False) -> None:
             "rule": call["rule"],
             "reason": call["reason"],
             **_approval_fields(call),
+            **_proposal_fields(call),
             "error": error and f"{error['category']}: {error['message']}",
             "result": None if call["result"] is None else one_line(call["result"]),
             "erased": ", ".join(call["erased"]),
@@ -153,6 +158,23 @@ def _approval_fields(call: dict[str, Any]) -> dict[str, str]:
         void = " (void)" if vote["void"] else ""
         fields[f"vote {number}"] = f"{vote['vote']}{void} by {voter}{comment}"
     return fields
+
+
+def _proposal_fields(call: dict[str, Any]) -> dict[str, str | None]:
+    people, proposal = call["people"], call["proposal"]
+    if adoption := call["adoption"]:
+        adopter = people.get(adoption["by"], adoption["by"])
+        return {"proposal": adoption["proposal"], "adopted by": adopter}
+    if proposal is None:
+        return {}
+    state, judge = proposal["state"], proposal["judged_by"]
+    if state == "open":
+        state += f" until {local_time(proposal['expires_at'])}"
+    return {
+        "proposal": f"{state} by {people.get(judge, judge)}" if judge else state,
+        "comment": proposal["comment"],
+        "adopted as": proposal["adopted_as"],
+    }
 
 
 def _parse_args(text: str) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from gateway.claims.idempotency import IdempotencyKeys
 from gateway.claims.labels import RunLabels
 from gateway.claims.leases import Leases
 from gateway.claims.pending import PendingCalls
+from gateway.claims.proposals import Adoptions, Proposals
 from gateway.claims.rate_limits import RateLimits
 from gateway.connectors.executor import Executor
 from gateway.connectors.identity_token import identity_token
@@ -34,6 +35,9 @@ from gateway.connectors.memory.service import MemoryService
 from gateway.connectors.protocol import Host
 from gateway.connectors.sandbox.store import Workspaces
 from gateway.path import Gateway
+from gateway.proposals.rates import AdoptionRates
+from gateway.proposals.service import ProposalService
+from gateway.proposals.upkeep import Upkeep
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
 from remit.wiring.identity import Identity
@@ -50,6 +54,8 @@ class Calling(Struct, frozen=True):
     approvals: ApprovalService
     accounts: Accounts
     memory: MemoryService
+    proposals: ProposalService
+    adoption_rates: AdoptionRates
 
 
 async def build_calling(base: Base, governance: Governance, identity: Identity) -> Calling:
@@ -62,7 +68,18 @@ async def build_calling(base: Base, governance: Governance, identity: Identity) 
     base.subscribe(departures.subscriber())
     base.subscribe(releaser.subscriber())
     base.repeat(*Sweeper(base.database, base.log, gateway.ledger).duties())
-    return Calling(gateway, ApprovalService(*parts, departures), accounts, memory)
+    approvals, rates = (
+        ApprovalService(*parts, departures),
+        AdoptionRates(base.database, gateway.registry),
+    )
+    return Calling(gateway, approvals, accounts, memory, _proposals(base, gateway), rates)
+
+
+def _proposals(base: Base, gateway: Gateway) -> ProposalService:
+    upkeep = Upkeep(base.database, base.log, base.vault)
+    base.repeat(*upkeep.duties())
+    base.erasers.append(upkeep.erase)
+    return ProposalService(base.database, base.log, base.vault, gateway)
 
 
 async def _accounts(base: Base, governance: Governance) -> Accounts:
@@ -137,7 +154,9 @@ def _claims(base: Base, keys: IdempotencyKeys, labels: RunLabels) -> list[Claim]
     base.repeat(*keys.duties(), *business.duties())
     return [
         keys,
+        Adoptions(base.log),
         RateLimits(throttled),
+        Proposals(base.vault, throttled),
         business,
         PendingCalls(base.vault, throttled),
         labels,

@@ -55,7 +55,9 @@ TABLE = {
     """,
     "agents and people": """
         GET /v1/calls/{call_id}
+        POST /v1/calls/{call_id}/adopt
         POST /v1/calls/{call_id}/approve
+        POST /v1/calls/{call_id}/decline
         GET /v1/calls/{call_id}/receipt
         POST /v1/calls/{call_id}/reject
         GET /v1/leases
@@ -110,6 +112,8 @@ TABLE = {
         GET /v1/registry
         GET /v1/registry/{kind}/{name} role
         GET /v1/registry/{kind}/{name}/diff role
+        GET /v1/proposals
+        GET /v1/proposals/adoption
         POST /v1/retention/run role
         GET,POST /v1/stops
         DELETE /v1/stops/{stop_id}
@@ -165,6 +169,8 @@ TABLE = {
         GET /governance/rules role
         GET,POST /governance/try role
         GET /overview role
+        GET /proposals
+        GET /proposals/adoption
         POST /logins/{login_id}/end
         GET,POST /oauth/authorize
         GET,POST /sign-in/terminal

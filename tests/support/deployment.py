@@ -24,6 +24,7 @@ PEOPLE |= {lead: ["finance-leads"] for lead in LEADS}
 _PASSING_STATE = ["stops", "approvals", "open_calls", "jobs"]
 _PASSING_STATE += ["business_keys", "idempotency_keys", "rate_limits", "pending_counts"]
 _PASSING_STATE += ["delegations", "spent_assertions"]
+_PASSING_STATE += ["proposals"]
 _PASSING_STATE += ["accounts", "quiet_alerts"]
 _PASSING_STATE += ["exports", "export_schedules", "checkpoint_witnesses"]
 _PASSING_STATE += ["reservations", "team_spending", "daily_usage", "leases"]

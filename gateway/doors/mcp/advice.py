@@ -56,6 +56,8 @@ def _what_next(call: Call) -> str | None:
             return f"Do not repeat it; {ask}"
         case Status.EXPIRED:
             return "Tell the user, and call again only if they still want it"
+        case Status.SHADOWED if call.proposal and call.proposal.adopted_as:
+            return f"Do not repeat it; {STATUS_TOOL} with that id says what came of it"
         case Status.SHADOWED:
             return "Do not repeat it. Carry on, and tell the user that it was only proposed"
         case Status.FAILED if call.error and call.error.category in _PASSING:

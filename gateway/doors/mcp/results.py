@@ -15,7 +15,18 @@ Result: TypeAlias = dict[str, Any]
 
 _members = msgspec.json.Decoder(dict[str, Raw]).decode
 _TRUE = Raw(b"true")
-_SHOWN = ("id", "status", "action", "effect", "code", "rule", "reason", "error", "approval")
+_SHOWN = (
+    "id",
+    "status",
+    "action",
+    "effect",
+    "code",
+    "rule",
+    "reason",
+    "error",
+    "approval",
+    "proposal",
+)
 
 
 def of_call(call: Call, gives_tool_results: bool) -> Result:

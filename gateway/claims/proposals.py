@@ -1,0 +1,79 @@
+"""A shadowed call is kept as a proposal, and the call that adopts a proposal uses it up."""
+
+import msgspec
+from msgspec import Raw
+
+from audit.log import AuditLog
+from audit.tally import Tally
+from audit.vault import Vault
+from core.caller import Caller
+from core.problems import Conflict, SlowDown
+from gateway.attempt import Attempt
+from gateway.calls.proposal import ADOPTED, LIFE, closing
+from gateway.claims.claim import Earlier, Fields, Refusal, bytea
+from policies.decision import Status
+
+MOST_OPEN = 1000  # For each agent and person, so that one person's backlog holds up nobody else.
+
+
+class Proposals:
+    """A request has one open proposal at most."""
+
+    name = "proposal"
+
+    def __init__(self, vault: Vault, throttled: Tally) -> None:
+        self._vault = vault
+        self._throttled = throttled
+
+    def want(self, attempt: Attempt) -> Fields | None:
+        if attempt.decision.status is not Status.SHADOWED or attempt.earlier:
+            return None
+        intent, mandate = attempt.intent, attempt.intent.mandate
+        assert attempt.agent
+        # With today's defaults, so that a later commit cannot change a value that a person read.
+        held_args, _ = self._vault.seal(msgspec.json.encode(attempt.decision.args), intent.call_id)
+        return {
+            "call_id": intent.call_id,
+            "agent_id": mandate.agent_id,
+            "agent_version": attempt.agent.version,
+            "person_id": mandate.person_id,
+            "action": intent.action,
+            "request": bytea(attempt.fingerprint),
+            "expires_at": attempt.request.now + LIFE,
+            "held_args": bytea(held_args),
+            "most": MOST_OPEN,
+        }
+
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        if "call_id" in facts:
+            return Earlier(facts["call_id"])
+        self._throttled.count(agent_id := attempt.intent.mandate.agent_id)
+        return SlowDown(
+            f"{agent_id} runs in shadow, and already has {MOST_OPEN} open proposals for this "
+            "person. Nothing was executed or recorded; they must adopt or decline some.",
+            retry_after=300,
+        )
+
+
+class Adoptions:
+    """A call that is denied leaves its proposal open: a stop may be lifted, or a lease freed."""
+
+    name = "adoption"
+
+    def __init__(self, log: AuditLog) -> None:
+        self._log = log
+
+    def want(self, attempt: Attempt) -> Fields | None:
+        proposal, adoption = attempt.intent.proposal, attempt.intent.mandate.adoption
+        if not (proposal and adoption and (attempt.goes_ahead or attempt.earlier)):
+            return None
+        # When a later claim finds that the agent has since made this very call, that one serves.
+        call_id = attempt.earlier or attempt.intent.call_id
+        event, _ = closing(proposal, ADOPTED, Caller(kind="person", id=adoption.by))
+        event.facts["adopted_as"] = call_id
+        row = self._log.row(event)
+        audit = row._asdict() | {"record": Raw(row.record)}
+        return {"proposal": adoption.proposal, "call_id": call_id, "audit": audit}
+
+    def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        return Conflict("This proposal has just been adopted or declined, or has lapsed.")

@@ -1,0 +1,70 @@
+"""How many of its proposals people adopt, for each version of an agent and each action."""
+
+from datetime import timedelta
+from math import ceil, sqrt
+from typing import Self
+
+import asyncpg
+from msgspec import Struct
+
+from core.caller import Caller
+from core.database import Database
+from core.sql import Queries
+from registry.live import Registry
+from registry.snapshot import owns
+
+SQL = Queries(__file__)
+WINDOW = timedelta(days=90)
+READY_AT = 0.9
+_Z = 1.96  # For an interval of 95%.
+FEWEST_FOR_READY = ceil(_Z**2 * READY_AT / (1 - READY_AT))
+
+
+def lower_bound(adopted: int, proposed: int) -> float:
+    """Of Wilson's score interval, which stays honest for few proposals, and near 100%."""
+    spread = _Z * sqrt(adopted * (proposed - adopted) / proposed + _Z**2 / 4)
+    return max((adopted + _Z**2 / 2 - spread) / (proposed + _Z**2), 0)
+
+
+class Rate(Struct, kw_only=True):
+    """Counts distinct requests. `proposed` has all, so judging only good ones gains nothing."""
+
+    agent_id: str
+    agent_version: str
+    action: str
+    proposed: int
+    adopted: int
+    declined: int  # Or adopted, and then rejected by an approver.
+    lapsed: int
+    open: int
+    adopted_for: int  # How many people the adopted ones were for.
+    rate: float
+    lower_bound: float
+    ready: bool
+
+    @classmethod
+    def of(cls, counts: asyncpg.Record) -> Self:
+        adopted, proposed = counts["adopted"], counts["proposed"]
+        bound = lower_bound(adopted, proposed)
+        return cls(**counts, rate=adopted / proposed, lower_bound=bound, ready=bound >= READY_AT)
+
+
+class AdoptionReport(Struct):
+    rates: list[Rate]  # By agent, then its latest version first.
+    days: int = WINDOW.days
+    ready_at: float = READY_AT  # What `lower_bound` must reach.
+    fewest_for_ready: int = FEWEST_FOR_READY
+
+
+class AdoptionRates(Struct):
+    database: Database
+    registry: Registry
+
+    async def report(self, caller: Caller, agent: str | None = None) -> AdoptionReport:
+        """Of the agents that the caller owns; of all, for admins and auditors."""
+        agents = (await self.registry.fresh()).snapshot.policy.agents.items()
+        seen = [
+            id for id, it in agents if agent in (None, id) and (caller.oversees or owns(caller, it))
+        ]
+        rows = await self.database.fetch(SQL.counts, seen, WINDOW)
+        return AdoptionReport([Rate.of(row) for row in rows])

@@ -1,0 +1,122 @@
+"""Listing, adopting and declining proposals.
+
+Adopting makes a new call under the proposal's own mandate. It lifts the shadow and nothing else:
+the call is decided as a live agent's would be now, and waits for the same approvals.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from audit.log import AuditLog
+from audit.vault import Vault
+from core.caller import Caller
+from core.database import Database, transaction
+from core.ids import new_id
+from core.problems import Conflict, Forbidden
+from core.sql import Queries
+from gateway.attempt import Intent
+from gateway.calls.call import Call
+from gateway.calls.details import Decided, Remark
+from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.proposal import DECLINED, closing
+from gateway.calls.service import Comment
+from gateway.path import Gateway
+from identity.people.addresses import SERVICE_ACCOUNTS
+from registry.snapshot import owns
+
+SQL = Queries(__file__)
+
+
+class Declining(Struct, kw_only=True, forbid_unknown_fields=True):
+    comment: Comment | None = None
+
+
+class ProposalService:
+    def __init__(self, database: Database, log: AuditLog, vault: Vault, gateway: Gateway) -> None:
+        self._database = database
+        self._log = log
+        self._vault = vault
+        self._gateway = gateway
+        self._calls = gateway.calls
+        self._reader = gateway.reader
+
+    async def open(
+        self, caller: Caller, agent: str | None, after: str | None, limit: int
+    ) -> CallPage:
+        """The caller's to adopt. For one agent, its owner and overseers get everyone's."""
+        require_cursor(after)
+        snapshot = (await self._gateway.registry.fresh()).snapshot
+        answers_for = agent and (caller.oversees or owns(caller, snapshot.policy.agents.get(agent)))
+        if answers_for or caller.kind != "person":
+            rows = await self._database.fetch(SQL.everyones, after, limit + 1, agent)
+        else:
+            declared = snapshot.organization.service_accounts.items()
+            accounts = [
+                name + SERVICE_ACCOUNTS for name, it in declared if it.owner in caller.groups
+            ]
+            rows = await self._database.fetch(SQL.own, after, limit + 1, agent, caller.id, accounts)
+        page = await read_page(self._reader, rows, limit)
+        await self._calls.record_reading(caller, page.calls)
+        return page
+
+    async def adopt(self, caller: Caller, call_id: str) -> Call:
+        """The call that carries it out. If that is denied, the proposal stays open."""
+        if caller.kind != "person":
+            raise Forbidden(
+                "Only a person can adopt a proposal, with a token of their own: never an agent, "
+                "the operator or a recovery token. In local mode, `remit token --person EMAIL` "
+                "gives one."
+            )
+        if not await self._calls.may_adopt(caller, call := await self._proposed(caller, call_id)):
+            raise Forbidden(
+                "Only the person it is for can adopt a proposal; for a service account, its owners."
+            )
+        governing = self._gateway.govern_until_current(await self._intent(caller, call))
+        attempt, moments = await self._gateway.tasks.shield(governing)
+        if attempt.earlier:
+            return await self._reader.get(attempt.earlier)
+        return await self._reader.named(moments)
+
+    async def decline(self, caller: Caller, call_id: str, declining: Declining) -> Call:
+        if caller.kind == "agent":
+            raise Forbidden("An agent cannot decline a proposal.")
+        call = await self._proposed(caller, call_id)
+        may_adopt = await self._calls.may_adopt(caller, call)
+        if not (may_adopt or await self._calls.answers_for_agent(caller, call)):
+            raise Forbidden("Only the person it is for, the agent's owner or an admin can decline.")
+        decided, _ = (await self._reader.moments(call_id))[0]
+        remark = Remark(comment=declining.comment, groups=sorted(caller.groups))
+        async with transaction(self._database) as connection:
+            if was_open := await connection.fetchval(SQL.decline, call_id):
+                await self._log.append(connection, *closing(decided, DECLINED, caller, remark))
+        if not was_open:
+            raise await self._closed(call_id)
+        return await self._reader.get(call_id)
+
+    async def _proposed(self, caller: Caller, call_id: str) -> Call:
+        call = await self._calls.visible(caller, call_id)
+        if call.proposal is None:
+            raise Conflict(f"This call is {call.status}; only a shadowed one is a proposal.")
+        return call
+
+    async def _intent(self, caller: Caller, call: Call) -> Intent:
+        event, decided = (await self._reader.moments(call.id))[0]
+        held = await self._database.fetchval(SQL.held_args, call.id)
+        if held is None or not isinstance(decided, Decided):
+            raise await self._closed(call.id)
+        return Intent(
+            call_id=new_id(),
+            mandate=decided.mandate(event).adopted(call.id, by=caller.id),
+            action=decided.action,
+            args=msgspec.json.decode(await self._vault.unseal(held, call.id)),
+            proposal=event,
+        )
+
+    async def _closed(self, call_id: str) -> Conflict:
+        proposal = (await self._reader.get(call_id)).proposal
+        assert proposal
+        if proposal.adopted_as:
+            return Conflict(f"This proposal is already adopted, as the call {proposal.adopted_as}.")
+        if proposal.state == "declined":
+            return Conflict("This proposal is already declined.")
+        return Conflict("This proposal has lapsed. The agent can propose it again.")
