@@ -104,7 +104,8 @@ class Access:
 
     async def require_standing(self, mandate: Mandate) -> None:
         person = await self._directory.get(mandate.person_id)
-        if denial := lack_of_standing(await self._registry.fresh(), mandate, person):
+        # Looking the person up has brought the commit and the stops up to date.
+        if denial := lack_of_standing(self._registry.cached, mandate, person):
             raise Forbidden(denial.reason)
 
     async def _agents_sight(self, mandate: Mandate) -> Sight:

@@ -112,10 +112,10 @@ class Claiming:
         for _ in range(_MOST_PASSED_OVER):
             if (row := await connection.fetchrow(sql, *values)) is None:
                 break
-            if await self._denial(connection, task := rows.task_of(row)):
-                await connection.execute(SQL.pass_over, task.id)
-            elif not task.is_overdue:
+            task = rows.task_of(row)
+            if not task.is_overdue and not await self._denial(connection, task):
                 return await self._board.apply(connection, moves.claimed(task), by)
+            await connection.execute(SQL.pass_over, task.id)
         return None
 
     async def take_or_join(

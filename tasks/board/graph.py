@@ -16,7 +16,10 @@ async def add_dependencies(connection: Connection, edges: Collection[tuple[str, 
     if edges:
         waiting, needed = zip(*edges, strict=True)
         await connection.execute(SQL.add, waiting, needed)
-        require_no_cycle((row[0], row[1]) for row in await connection.fetch(SQL.awaited, needed))
+        # Else each task that is added to the end of a long chain would walk all of it.
+        if await connection.fetchval(SQL.is_awaited, waiting):
+            waits = await connection.fetch(SQL.awaited, needed)
+            require_no_cycle((row["waiting"], row["needed"]) for row in waits)
 
 
 def require_no_cycle(edges: Iterable[tuple[str, str]]) -> None:

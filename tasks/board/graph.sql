@@ -1,6 +1,10 @@
 -- name: add
 INSERT INTO task_dependencies SELECT * FROM unnest($1::uuid[], $2::uuid[]) ON CONFLICT DO NOTHING
 
+-- name: is_awaited
+SELECT EXISTS (SELECT FROM task_dependencies WHERE needs = ANY ($1))
+    OR EXISTS (SELECT FROM tasks WHERE id = ANY ($1) AND parent_id IS NOT NULL)
+
 -- name: awaited
 -- Every wait that leads on from these tasks. One for a task that has ended leads nowhere.
 WITH RECURSIVE wait (waiting, needed) AS (

@@ -13,6 +13,7 @@ from core.ids import is_id
 from core.problems import NotFound, Problem
 from core.sql import Queries
 from identity.people.directory import Directory
+from policies.definitions import Name
 from tasks.board import rows
 from tasks.board.access import Access, Sight
 from tasks.board.board import Board
@@ -32,9 +33,9 @@ class Filter(Struct, kw_only=True, forbid_unknown_fields=True):
     reviewer: str | None = None
     on_behalf_of: str | None = None
     parent: str | None = None
-    schedule: str | None = None
-    pipeline: str | None = None
-    pipeline_run: str | None = None
+    schedule: Name | None = None
+    pipeline: Name | None = None
+    pipeline_run: Name | None = None
     open_plan: bool = False
     after: str | None = None
     limit: Annotated[int, Meta(ge=1, le=500)] = 100
