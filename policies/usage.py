@@ -29,7 +29,9 @@ class Money(Decimal):
         """From the digits as they were written, which a float would not keep."""
         if not _MONEY.fullmatch(value.strip()):
             raise ValueError("write an amount of zero or more with no currency, as in 50 or 0.25")
-        return cls(value)
+        if (amount := cls(value)) > MOST or amount % _SMALLEST:
+            raise ValueError(f"write an amount of at most {MOST:,}, with at most 12 decimals")
+        return amount
 
 
 class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -31,9 +31,13 @@ _LIMITS["pattern"] = "pattern"
 def editor_schemas(kinds: Mapping[str, type[Connector]]) -> dict[str, Schema]:
     files = {"remit": Organization, "agent": Agent, "policy": RuleFile, "test": CaseFile}
     files["eval"] = GoldenSet
-    schemas = {name: _schema(shape_of(definition)) for name, definition in files.items()}
+    schemas = {name: schema_of(definition) for name, definition in files.items()}
     schemas["connector"] = _connector(kinds)
     return {name: _DIALECT | schema for name, schema in schemas.items()}
+
+
+def schema_of(definition: type) -> Schema:
+    return _schema(shape_of(definition))
 
 
 def write_editor_schemas(repo: Path, kinds: Mapping[str, type[Connector]]) -> None:
@@ -46,7 +50,7 @@ def _connector(kinds: Mapping[str, type[Connector]]) -> Schema:
     branches = [
         {
             "if": {"required": ["kind"], "properties": {"kind": {"const": name}}},
-            "then": _schema(shape_of(definition)),
+            "then": schema_of(definition),
         }
         for name, definition in kinds.items()
     ]

@@ -90,7 +90,9 @@ def accepted(task: Task) -> Task:
 def sent_back(task: Task) -> Task:
     """The time spent in review does not count against its `minutes`."""
     require(task, {State.IN_REVIEW}, "reviewed")
-    deadline = task.deadline and soonest(task.due_at, task.deadline + (task.now - task.changed_at))
+    deadline = task.deadline
+    if deadline and task.minutes:
+        deadline = soonest(task.due_at, deadline + (task.now - task.changed_at))
     return _moved(task, State.PENDING, "sent_back", ready_at=task.now, deadline=deadline)
 
 

@@ -1,21 +1,18 @@
 import asyncio
-from typing import Annotated
 
-import msgspec
 from litestar import get, post
-from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.params import FromPath, FromQuery
 from msgspec import Struct
 
 from core.caller import Caller
-from core.problems import Problem
 from core.web import AGENTS, AGENTS_AND_PEOPLE, PEOPLE, Asked, Routes
 from identity.tokens.claims import AGENT_TOKEN_LIFE, AgentCaller
-from registry.work.envelope import read_envelope, read_plan
+from registry.work.envelope import Envelope, Plan, read_envelope, read_plan
 from tasks.board.claiming import Claim, Claiming
 from tasks.board.posting import Posting
-from tasks.board.reading import Filter, Reading
+from tasks.board.reading import Reading
+from tasks.board.requests import Filtered, filter_of, taking
 from tasks.board.steering import Dependencies, PlanVerdict, Reassignment, Remark, Steering, Verdict
-from tasks.board.task import State
 from tasks.board.views import Graph, Page, Shown
 from tasks.board.working import Failure, Submission, Working
 
@@ -35,15 +32,21 @@ class Split(Struct):
 
 
 def posting_routes(posting: Posting, reading: Reading) -> Routes:
-    @post("/v1/tasks", opt=AGENTS_AND_PEOPLE, tags=TAGS, status_code=200)
+    @post(
+        "/v1/tasks",
+        opt=AGENTS_AND_PEOPLE,
+        tags=TAGS,
+        status_code=200,
+        operation_class=taking(Envelope),
+    )
     async def create_task(request: Asked) -> Shown:
         """The body is an envelope, in JSON or YAML. An agent's becomes a subtask of its task."""
         envelope = await asyncio.to_thread(read_envelope, await request.body())
         return await reading.show(request.user, await posting.create(request.user, envelope))
 
-    @post(f"{TASK}/split", opt=AGENTS, tags=TAGS, status_code=200)
+    @post(f"{TASK}/split", opt=AGENTS, tags=TAGS, status_code=200, operation_class=taking(Plan))
     async def split_task(request: Asked, task_id: FromPath[str]) -> Split:
-        """The body has `subtasks`, a list of envelopes, and maybe `needs_approval` and `wait`."""
+        """Adds subtasks, whose scopes and budgets come out of the task's own."""
         plan = await asyncio.to_thread(read_plan, await request.body())
         parent, subtasks = await posting.split(request.user, task_id, plan)
         return Split(await reading.show(request.user, parent), [each.id for each in subtasks])
@@ -56,28 +59,10 @@ def reading_routes(reading: Reading) -> Routes:
     async def get_task(request: Asked, task_id: FromPath[str]) -> Shown:
         return await reading.get(request.user, task_id)
 
-    @get("/v1/tasks", opt=AGENTS_AND_PEOPLE, tags=TAGS)
-    async def list_tasks(
-        request: Asked,
-        in_state: Annotated[list[State] | None, QueryParameter(name="state")] = None,
-        assignee: FromQuery[str | None] = None,
-        reviewer: FromQuery[str | None] = None,
-        on_behalf_of: FromQuery[str | None] = None,
-        parent: FromQuery[str | None] = None,
-        schedule: FromQuery[str | None] = None,
-        pipeline: FromQuery[str | None] = None,
-        pipeline_run: FromQuery[str | None] = None,
-        open_plan: FromQuery[bool] = False,
-        after: FromQuery[str | None] = None,
-        limit: FromQuery[int] = 100,
-    ) -> Page:
+    @get("/v1/tasks", opt=AGENTS_AND_PEOPLE, tags=TAGS, operation_class=Filtered)
+    async def list_tasks(request: Asked) -> Page:
         """Those that the caller may see, newest first. Give `next` as `after` for more."""
-        given = {**request.query_params, "state": in_state or [], "open_plan": open_plan}
-        try:  # The parameters above describe it; this also refuses a misspelt one.
-            wanted = msgspec.convert(given, Filter, strict=False)
-        except msgspec.ValidationError as error:
-            raise Problem(f"The filter is not valid: {error}.") from None
-        return await reading.page(request.user, wanted)
+        return await reading.page(request.user, filter_of(request))
 
     @get(f"{TASK}/graph", opt=AGENTS_AND_PEOPLE, tags=TAGS)
     async def get_task_graph(request: Asked, task_id: FromPath[str]) -> Graph:

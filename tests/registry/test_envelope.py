@@ -40,12 +40,14 @@ def test_money_and_deadlines_are_exact():
         (LEAST + "budgets: {}", "envelope:3:1"),
         (LEAST + "budget: {money: -1}", "zero or more"),
         (LEAST + "budget: {money: .nan}", "zero or more"),
+        (LEAST + "budget: {money: 9e99}", "at most 1,000"),
+        (LEAST + "budget: {money: 1e-99}", "at most 12 decimals"),
         (LEAST + "budget: {tokens: 0.5}", "whole number of tokens"),
         (LEAST + "budget: {minutes: 0}", "above 0"),
         (LEAST + "deadline: 2030-03-01", "with its zone"),
         (LEAST + "# " + "x" * 300_000, "over 256 KiB"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_fault_is_named(text, said):
     with pytest.raises(Problem) as refused:

@@ -51,7 +51,8 @@ def test_a_token_that_was_handed_over_helps_but_does_not_hold(remit, repo):
     for verb in ("heartbeat", "complete", "fail", "release"):
         assert act(remit, verb, task, handed).status_code == 403
     ok(act(remit, "release", task, token))
-    remit.agent_token(task=task)
+    assert read(remit, remit.agent_token(task=task)) == "succeeded"
+    assert read(remit, handed) == "inactive"
     assert act(remit, "messages", task, handed, text="Still here").status_code == 403
 
 

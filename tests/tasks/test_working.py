@@ -1,3 +1,5 @@
+import jsonschema_rs
+
 from tests.support import eventually
 from tests.support.deployment import ADMIN, SUPPORT, ok
 from tests.support.tasks import act, envelope, fall_silent, post_task, shown_task, start_task
@@ -77,3 +79,11 @@ def test_a_local_token_is_only_for_the_tasks_own_agent_and_person(remit):
         1,
         1,
     ]
+
+
+def test_the_published_schema_admits_the_envelope(remit):
+    described = ok(remit.get("/schema/openapi.json"))["paths"]["/v1/tasks"]["post"]["requestBody"]
+    schema = described["content"]["application/json"]["schema"]
+
+    assert jsonschema_rs.is_valid(schema, envelope(budget={"tokens": "2M", "money": 50}))
+    assert not jsonschema_rs.is_valid(schema, {"goal": "No authority"})

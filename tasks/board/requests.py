@@ -1,0 +1,51 @@
+"""The parts of requests that the routes read themselves, and what OpenAPI is told of those."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from litestar.openapi.spec import (
+    OpenAPIMediaType,
+    OpenAPIType,
+    Operation,
+    Parameter,
+    RequestBody,
+    Schema,
+)
+
+from core.problems import Problem
+from core.web import Asked
+from registry.editor_schemas import schema_of
+from tasks.board.reading import Filter
+
+
+def filter_of(request: Asked) -> Filter:
+    """Only `state` may be repeated."""
+    given = {
+        name: values if name == "state" or values[1:] else values[0]
+        for name, values in request.query_params.dict().items()
+    }
+    try:
+        return msgspec.convert(given, Filter, strict=False)
+    except msgspec.ValidationError as error:
+        raise Problem(f"The filter is not valid: {error}.") from None
+
+
+@dataclass
+class Filtered(Operation):
+    def __post_init__(self) -> None:
+        text = Schema(type=OpenAPIType.STRING)
+        self.parameters = [Parameter(name, "query", text) for name in Filter.__struct_fields__]
+
+
+def taking(definition: type) -> type[Operation]:
+    @dataclass
+    class Described(Operation):
+        def __post_init__(self) -> None:
+            schema: Any = schema_of(definition)  # Litestar passes a plain mapping through.
+            types = "application/json", "application/yaml"
+            self.request_body = RequestBody(
+                dict.fromkeys(types, OpenAPIMediaType(schema)), required=True
+            )
+
+    return Described
