@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from operator import attrgetter
 
 from tests.chaos.journal import HUNG
+from tests.chaos.limits import Limits
 
 CEILING = 1000
 QUORUM = {"refund": 1, "wire": 2}
@@ -18,7 +19,7 @@ def grouped(items, field):
     return groups
 
 
-class Checker:
+class Checker(Limits):
     """Each method named in `PROMISES` yields the ways in which that promise was broken."""
 
     def __init__(self, journal):
@@ -146,7 +147,7 @@ class Checker:
         return min((each.sent for each in self._sent(job, "call")), default=0)
 
 
-PROMISES = [name for name in vars(Checker) if name[0] != "_" and name != "broken"]
+PROMISES = [name for name in (*vars(Checker), *vars(Limits)) if name[0] != "_" and name != "broken"]
 
 
 def _repeated(what, names):

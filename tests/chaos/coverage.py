@@ -5,6 +5,8 @@ from collections import Counter
 from tests.chaos.checker import grouped
 
 OUTCOMES = ["succeeded", "failed", "unknown", "denied", "rejected", "expired"]
+DENIALS = ["ceiling", "old-edition", "duplicate", "stopped"]
+DENIALS += ["budget_exhausted", "inactive", "lease_held"]
 
 
 def faults_felt(journal):
@@ -26,14 +28,12 @@ def exercised(journal):
     return {
         **{
             f"{action} done": effects[action]
-            for action in ("read", "note", "pay", "refund", "wire")
+            for action in ("read", "note", "deploy", "pay", "refund", "wire")
         },
         **{f"ended {status}": ended[status] for status in OUTCOMES},
-        **{
-            f"denied {why}": refusals[why]
-            for why in ("ceiling", "old-edition", "duplicate", "stopped")
-        },
+        **{f"denied {why}": refusals[why] for why in DENIALS},
         "answered again": sum(len(same) > 1 for same in grouped(answers, "job").values()),
+        "tasks ended": sum(task.ended is not None for task in journal.tasks.values()),
         "stops": len(journal.stops),
         "commits": len(journal.commits),
         "checkpoints": len(journal.checkpoints),

@@ -24,11 +24,12 @@ class Job(Struct, gc=False):
     number: int
     action: str
     person: str
-    order: str  # The business key, for the actions that have one.
+    order: str  # The business key, for the actions that have one; or the resource.
     amount: int
     edition: int
     fate: str  # How the upstream answers: accept, refuse, crash or hang up.
     key: str | None
+    task: str | None = None
 
 
 class Arrival(Struct, gc=False):
@@ -38,6 +39,14 @@ class Arrival(Struct, gc=False):
     call_id: str
     job: int
     took_effect: bool
+    fence: int | None = None
+
+
+class Task(Struct):
+    id: str
+    tool_calls: int  # These two are its budget.
+    money: int
+    ended: float | None = None  # When the end of its only claim was acknowledged.
 
 
 class Stop(Struct):
@@ -61,6 +70,8 @@ class Row(Struct, gc=False):
     call_id: str | None
     status: str | None
     subject: str | None  # The stop or commit that it names; for a denial, its rule or code.
+    task: str | None = None
+    action: str | None = None
 
 
 class Fault(Struct):
@@ -75,6 +86,9 @@ class Journal(Struct):
     jobs: dict[int, Job] = {}
     exchanges: list[Exchange] = []
     arrivals: list[Arrival] = []
+    tasks: dict[str, Task] = {}
+    spent: dict[str, tuple[int, float]] = {}  # Each task's tool calls and money, by its row.
+    totals: dict[str, float] = {}  # Money, by the quota's count and by the bill.
     stops: list[Stop] = []
     commits: list[Commit] = []
     faults: list[Fault] = []

@@ -7,9 +7,10 @@ from random import Random
 from tests.chaos.journal import Job
 from tests.chaos.stage import APPROVERS, PEOPLE
 
-_ACTIONS = {"read": 30, "note": 56, "pay": 12, "refund": 1, "wire": 1}
+_ACTIONS = {"read": 30, "note": 52, "deploy": 4, "pay": 12, "refund": 1, "wire": 1}
 _FATES = {"accept": 97, "refuse": 1, "crash": 1, "hang up": 1}
 _VERDICTS = {"approve": 6, "reject": 1.5, "race": 1, "fall short": 1.5}
+_ENVIRONMENTS = [f"environment-{number}" for number in range(6)]
 _TRIES = 8
 _PAUSE = 0.7  # Seconds, after a request that got no call for an answer.
 
@@ -19,8 +20,8 @@ def _pick(chance, weights):
 
 
 class Load:
-    def __init__(self, stage, client, seed):
-        self._stage, self._client, self._seed = stage, client, seed
+    def __init__(self, stage, client, tasks, seed):
+        self._stage, self._client, self._tasks, self._seed = stage, client, tasks, seed
         self._numbers = itertools.count()
 
     async def work(self, over):
@@ -34,16 +35,21 @@ class Load:
 
     def _job(self, number, chance):
         action, commits = _pick(chance, _ACTIONS), self._stage.journal.commits
+        person, is_common = chance.choice(PEOPLE), action in ("read", "note")
+        is_contested = action == "deploy" or (action == "note" and chance.random() < 0.08)
+        is_in_task = chance.random() < (0.1 if is_common and not is_contested else 0.6)
         return Job(
             number=number,
             action=action,
-            person=chance.choice(PEOPLE),
-            order=f"order-{number // 6}",  # Neighbours, which run at the same time, collide.
+            person=person,
+            # Neighbours, which run at the same time, collide.
+            order=chance.choice(_ENVIRONMENTS) if is_contested else f"order-{number // 6}",
             amount=5000 if chance.random() < 0.04 else 40,
             # One ahead, so that a commit does not deny all that is under way.
             edition=(commits[-1].edition if commits else 0) + (-1 if chance.random() < 0.04 else 1),
             fate=_pick(chance, _FATES),
             key=f"key-{number}" if action != "read" and chance.random() < 0.4 else None,
+            task=self._tasks.current.get(person) if is_in_task else None,
         )
 
     async def _ask(self, job, chance):
@@ -66,7 +72,8 @@ class Load:
     async def _call(self, job, replica):
         args = {name: getattr(job, name) for name in ("order", "amount", "edition", "fate")}
         body = {"action": f"billing:{job.action}", "args": args | {"job": job.number}}
-        token, about = self._stage.agent_tokens[job.person], {"verb": "call", "job": job.number}
+        token = self._tasks.tokens[job.task] if job.task else self._stage.agent_tokens[job.person]
+        about = {"verb": "call", "job": job.number}
         sending = self._client.send("POST", "/v1/calls", token, body, job.key, replica, **about)
         return (await sending)[0]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 _SOURCE = Path(__file__).parents[2]
 _EXECUTE = "await self._send(slot.execute, _dispatch(attempt))"
 _DEADLINE = "send_by = time.monotonic() + SEND_WINDOW"
+_BUDGETS = "gateway/claims/budgets.py"
 _DECIDE = "self.decision = decide(policy, self.request)"
 _FINISH = "finished = await self.finisher.finish(admitted, outcome)"
 
@@ -68,6 +69,21 @@ MUTANTS = {
         "nothing_behind_a_problem",
         "gateway/path.py",
         {_FINISH: f"{_FINISH}\n        if outcome.error: raise Unavailable('')"},
+    ),
+    "reserves-no-money": Mutant(
+        "within_budget", _BUDGETS, {"**_amounts(most)": "**_amounts(NOTHING)"}
+    ),
+    "honours-old-claims": Mutant(
+        "nothing_after_its_task", _BUDGETS, {'"needs_task": ': '"needs_task": False and '}
+    ),
+    "gives-nothing-back": Mutant(
+        "books_balance", _BUDGETS, {"step.usage is None and step.did_nothing": "False"}
+    ),
+    "writes-past-leases": Mutant(
+        "one_writer", "gateway/attempt.py", {"action.effect is Effect.READ": "True"}
+    ),
+    "repeats-fences": Mutant(
+        "fences_rise", "gateway/calls/ledger.py", {'verdict.facts["fence"]': "1"}
     ),
     "commits-lazily": Mutant(
         "no_row_lost",

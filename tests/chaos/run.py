@@ -13,13 +13,21 @@ from tests.chaos.journal import Journal, Row
 from tests.chaos.load import Load
 from tests.chaos.operators import Operators, pause
 from tests.chaos.stage import Stage
+from tests.chaos.tasks import Tasks
 
 _AGENTS = 192
 _ROWS = """
 SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin))::float8, type, call_id::text, status,
     CASE WHEN call_id IS NULL THEN coalesce(record #>> '{facts,stop}', record ->> 'policy_commit')
-        WHEN status = 'denied' THEN coalesce(nullif(record ->> 'code', 'rule_denied'), rule) END
+        WHEN status = 'denied' THEN coalesce(nullif(record ->> 'code', 'rule_denied'), rule) END,
+    task_id, split_part(action, ':', 2)
 FROM audit_events ORDER BY seq
+"""
+_SPENT = "SELECT id::text, spent_tool_calls, spent_money::float8 FROM tasks"
+_QUOTA = "SELECT coalesce(sum(money), 0)::float8 FROM team_spending WHERE team = '/operations'"
+_BILL = """
+SELECT coalesce(sum(money), 0)::float8
+FROM (SELECT money FROM daily_usage UNION ALL SELECT money FROM reservations) billed
 """
 
 
@@ -42,6 +50,7 @@ async def run(plan, folder, env=None):
         await _storm(stage, plan)
         await _settle(stage, plan.settle)
         journal.rows = [Row(*row) for row in await stage.postgres.sql(_ROWS)]
+        await _read_books(stage.postgres.sql, journal)
         journal.damage = await asyncio.to_thread(_verify, stage)
     lines = (line for server in stage.deployment.servers for line in server.log.splitlines())
     journal.errors = [line for line in lines if '"level": "error"' in line]
@@ -50,11 +59,13 @@ async def run(plan, folder, env=None):
 
 async def _storm(stage, plan):
     client, over = Client(stage), asyncio.Event()
-    load = Load(stage, client, plan.seed)
+    tasks = Tasks(stage, client, plan.seed)
+    load = Load(stage, client, tasks, plan.seed)
     async with asyncio.TaskGroup() as group:
         for work in (
             *(load.work(over) for _ in range(_AGENTS)),
             *Operators(stage, client, plan.seed).routines(over),
+            *tasks.routines(over),
             *Faults(stage, client).lanes(plan, over),
         ):
             group.create_task(work)
@@ -87,6 +98,11 @@ async def _settle(stage, seconds):
         if not await stage.postgres.sql(unended):
             return
         await asyncio.sleep(0.3)
+
+
+async def _read_books(sql, journal):
+    journal.spent = {task: (calls, money) for task, calls, money in await sql(_SPENT)}
+    journal.totals = {"quota": (await sql(_QUOTA))[0][0], "bill": (await sql(_BILL))[0][0]}
 
 
 def _verify(stage):

@@ -3,9 +3,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.chaos import checker, coverage, journal
+from tests.chaos import checker, coverage, journal, limits
 from tests.chaos.checker import PROMISES, Checker
-from tests.chaos.journal import HUNG, Arrival, Commit, Exchange, Fault, Job, Journal, Row, Stop
+from tests.chaos.journal import (
+    HUNG,
+    Arrival,
+    Commit,
+    Exchange,
+    Fault,
+    Job,
+    Journal,
+    Row,
+    Stop,
+    Task,
+)
 from tests.chaos.mutants import MUTANTS
 from tests.chaos.run import Plan
 
@@ -13,14 +24,16 @@ from tests.chaos.run import Plan
 def one_refund():
     """Asked for at 1, approved at 3, admitted at 4 and received at 5."""
     return Journal(
-        jobs={0: Job(0, "refund", "me", "order", 40, 1, "accept", "key")},
+        jobs={0: Job(0, "refund", "me", "order", 40, 1, "accept", "key", "t")},
+        tasks={"t": Task("t", 1, 40, ended=9)},
+        spent={"t": (1, 40)},
         exchanges=[
             Exchange("call", 1, 0, None, 202, "a", "pending_approval"),
             Exchange("approve", 3, 0, "me", 200, "a", "succeeded"),
         ],
         arrivals=[Arrival(5, "a", 0, True)],
         rows=[
-            Row(2, "call.decided", "a", "pending_approval", None),
+            Row(2, "call.decided", "a", "pending_approval", None, "t", "refund"),
             Row(3, "call.voted", "a", "pending_approval", None),
             Row(4, "call.decided", "a", "running", None),
             Row(6, "call.finished", "a", "succeeded", None),
@@ -29,7 +42,21 @@ def one_refund():
     )
 
 
+def deploy_twice(journal, second_admitted, second_fence):
+    """The first runs from 10 to 12, with the fence 5."""
+    for number, admitted, fence in ((1, 10, 5), (2, second_admitted, second_fence)):
+        journal.jobs[number] = Job(number, "deploy", "me", "live", 40, 1, "accept", None)
+        journal.arrivals.append(Arrival(admitted + 1, call_id := f"d{number}", number, True, fence))
+        journal.rows.append(Row(admitted, "call.decided", call_id, "running", None))
+        journal.rows.append(Row(admitted + 2, "call.finished", call_id, "succeeded", None))
+
+
 HARMS = {
+    "within_budget": lambda j: setattr(j.tasks["t"], "money", 39),
+    "nothing_after_its_task": lambda j: setattr(j.tasks["t"], "ended", 2.5),
+    "books_balance": lambda j: j.totals.update(bill=80),
+    "one_writer": lambda j: deploy_twice(j, 11, 6),
+    "fences_rise": lambda j: deploy_twice(j, 13, 5),
     "row_first": lambda j: setattr(j.rows[2], "committed", 5.1),
     "once_per_call": lambda j: j.arrivals.append(Arrival(7, "a", 0, False)),
     "once_per_idempotency_key": lambda j: j.exchanges.append(Exchange("call", 2, 0, call_id="b")),
@@ -69,10 +96,11 @@ def test_a_run_in_which_too_little_happened_fails():
 
 
 def test_the_checker_imports_nothing_of_the_product():
-    trees = [ast.parse(Path(module.__file__).read_text()) for module in (checker, journal)]
+    trees = [ast.parse(Path(module.__file__).read_text()) for module in (checker, journal, limits)]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    assert imported == {"collections", "operator", "msgspec", "tests.chaos.journal"}
+    own = {"tests.chaos.journal", "tests.chaos.limits"}
+    assert imported == own | {"collections", "itertools", "operator", "typing", "msgspec"}
     assert not any(isinstance(node, ast.Import) for node in nodes)
 
 

@@ -11,6 +11,7 @@ from tests.chaos.journal import Arrival
 from tests.chaos.listener import Listener
 
 _CALL_ID = re.compile(rb"remit-call-id: *(\S+)", re.IGNORECASE)
+_FENCE = re.compile(rb"remit-fence: *(\d+)", re.IGNORECASE)
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _ANSWER = b"HTTP/1.1 %d -\r\nContent-Type: application/json\r\nContent-Length: 2\r\n\r\n{}"
 _STATUS = {"accept": 200, "refuse": 422, "crash": 500}
@@ -42,5 +43,7 @@ class Upstream(Listener):
 
     def _receive(self, head, body):
         args, call_id = msgspec.json.decode(body), _CALL_ID.search(head)[1].decode()
-        self._arrivals.append(Arrival(time.time(), call_id, args["job"], args["fate"] != "refuse"))
+        fence = int(found[1]) if (found := _FENCE.search(head)) else None
+        took_effect = args["fate"] != "refuse"
+        self._arrivals.append(Arrival(time.time(), call_id, args["job"], took_effect, fence))
         return args["fate"]

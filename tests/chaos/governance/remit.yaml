@@ -3,6 +3,7 @@ roles:
   auditor: [compliance]
 
 teams:
+  /operations: {quota: {money: 1000000000}}
   /operations/support: {groups: [support]}
 
 # Short, so that calls expire during a run, and race their last vote.

@@ -23,6 +23,22 @@ actions:
     description: Needs nobody.
     effect: write
     request: POST /note
+    resource: args.order
+    input:
+      type: object
+      required: [job, order, amount, edition, fate]
+      properties:
+        job: {type: integer}
+        order: {type: string}
+        amount: {type: integer}
+        edition: {type: integer}
+        fate: {type: string}
+  deploy:
+    description: Takes the lease on its order.
+    effect: write
+    request: POST /deploy
+    resource: args.order
+    lease: 1s
     input:
       type: object
       required: [job, order, amount, edition, fate]
@@ -36,6 +52,7 @@ actions:
     description: Happens once for each order.
     effect: write
     request: POST /pay
+    spends: args.amount
     business_key: args.order
     input:
       type: object
@@ -50,6 +67,7 @@ actions:
     description: Needs the person's own confirmation.
     effect: external
     request: POST /refund
+    spends: args.amount
     business_key: args.order
     input:
       type: object
@@ -64,6 +82,7 @@ actions:
     description: Needs two finance leads.
     effect: critical
     request: POST /wire
+    spends: args.amount
     input:
       type: object
       required: [job, order, amount, edition, fate]

@@ -1,0 +1,89 @@
+"""The checker's promises about budgets and leases. It too imports nothing of the product."""
+
+from collections import Counter, defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+PRICE = 40  # Of each job that spends, and that policy allows.
+SPENDS = {"pay", "refund", "wire"}
+WRITES_TO_ITS_ORDER = {"note", "deploy"}
+
+
+class Write(NamedTuple):
+    admitted: float
+    finished: float
+    holder: str  # Its task, or else its call.
+    takes_lease: bool
+    fence: int | None
+
+
+class Limits:
+    """A part of `Checker`."""
+
+    def within_budget(self):
+        calls, money = defaultdict(set), Counter()
+        for arrival, job in self.arrivals:
+            calls[job.task].add(arrival.call_id)
+            money[job.task] += job.amount * (arrival.took_effect and job.action in SPENDS)
+        for task in self.journal.tasks.values():
+            if len(calls[task.id]) > task.tool_calls or money[task.id] > task.money:
+                yield f"{task} made {len(calls[task.id])} calls, for {money[task.id]}"
+
+    def nothing_after_its_task(self):
+        for arrival, job in self.arrivals:
+            task = self.journal.tasks.get(job.task)
+            if task and task.ended and task.ended < self._set_going(job, arrival):
+                yield f"{task} had ended, yet {arrival}"
+
+    def books_balance(self):
+        calls, money = Counter(), Counter()
+        for rows in self.rows.values():
+            statuses, task = [row.status for row in rows if row.status], rows[0].task
+            calls[task] += "running" in statuses
+            if statuses[-1] in ("succeeded", "unknown") and rows[0].action in SPENDS:
+                money[task] += PRICE
+        for task, spent in self.journal.spent.items():
+            if spent != (due := (calls[task], money[task])):
+                yield f"the task {task} was charged {spent}, and not {due}"
+        for book, amount in self.journal.totals.items():
+            if amount != money.total():
+                yield f"the {book} has {amount}, and not {money.total()}"
+
+    def one_writer(self):
+        for resource, writes in self._writes_by_resource().items():
+            leases = defaultdict(list)
+            for taker in (write for write in writes if write.takes_lease):
+                leases[taker.holder, taker.fence].append(taker.admitted)
+                for other in writes:
+                    if other.holder != taker.holder and _spans(other, taker.admitted):
+                        yield f"{taker} took {resource} while {other} was under way"
+            for (holder, _), times in leases.items():
+                for other in writes:
+                    if other.holder != holder and times[0] < other.admitted < times[-1]:
+                        yield f"{holder} held {resource}, yet {other} was admitted"
+
+    def fences_rise(self):
+        for resource, writes in self._writes_by_resource().items():
+            for first, second in pairwise(write for write in writes if write.takes_lease):
+                rise = (second.fence or 0) - (first.fence or 0)
+                if rise < (first.holder != second.holder):
+                    yield f"on {resource}, {second} came after {first}"
+
+    def _writes_by_resource(self):
+        """In the order of their admission."""
+        writes = defaultdict(list)
+        for arrival, job in self.writes:
+            rows = self.rows.get(arrival.call_id, ())
+            times = [row.committed for row in rows if row.type != "call.late_outcome"]
+            if job.action in WRITES_TO_ITS_ORDER and times:
+                holder, takes_lease = job.task or arrival.call_id, job.action == "deploy"
+                write = Write(times[0], times[-1], holder, takes_lease, arrival.fence)
+                writes[job.order].append(write)
+        return {
+            resource: sorted(each, key=lambda write: write.admitted)
+            for resource, each in writes.items()
+        }
+
+
+def _spans(write, moment):
+    return write.admitted < moment < write.finished
