@@ -1,4 +1,4 @@
-"""What an agent asks for, and one try at admitting it."""
+"""One try at admitting a call."""
 
 import hmac
 import json
@@ -6,25 +6,24 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw
 
 from audit.events import Actor, Event
-from core.problems import Problem
 from core.scrub import scrub_text
 from gateway.accounts.keeper import CallersAccount
 from gateway.calls.details import ADOPTION, AFTER_APPROVAL, BY_CLAIM, TEAM, Decided, Moment, Terms
 from gateway.calls.steps import Seen, Stage, Step, Write
-from gateway.connectors.protocol import CallError, Sink
+from gateway.connectors.protocol import CallError
+from gateway.intent import Intent
 from policies.arguments import Args
 from policies.decide import decide
 from policies.decision import Decision, Denial, Status
 from policies.defaults import ArgPath, filled_in
 from policies.definitions import Effect
-from policies.request import Mandate, Person, Request
+from policies.request import Person, Request
 from registry.live import Live
 from tasks.leases.lease import holder_of
 
-MAX_NESTING = 64
 SEND_WINDOW = 5.0  # Seconds from admission, after which a call is no longer sent.
 _SWEEP_GRACE = 2.0
 _STAGES = {Status.PENDING_APPROVAL: Stage.PENDING, Status.RUNNING: Stage.RUNNING}
@@ -40,17 +39,6 @@ class Digester:
 
     def __call__(self, *parts: object) -> bytes:
         return hmac.digest(self._key, self._canonical(parts).encode(), "sha256")[:20]
-
-
-class Intent(Struct, frozen=True, kw_only=True):
-    call_id: str
-    mandate: Mandate
-    action: str
-    args: Args
-    idempotency_key: str | None = None
-    approved: str | None = None  # The digest of the terms that its approvers agreed to.
-    sink: Sink | None = None
-    proposal: Event | None = None  # The decision on the shadowed call that this is to use up.
 
 
 class Attempt:
@@ -264,16 +252,6 @@ class Attempt:
         if self.declared:
             return SEND_WINDOW + self.declared.connector.timeout.total_seconds() + _SWEEP_GRACE
         return None
-
-
-def require_shallow(args: Args) -> None:
-    level: list[Any] = [args]
-    for _ in range(MAX_NESTING):
-        members = (each.values() if type(each) is dict else each for each in level)
-        level = [member for each in members for member in each if type(member) in (dict, list)]
-        if not level:
-            return
-    raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.")
 
 
 def _as_json(args: Args) -> Raw:

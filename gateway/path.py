@@ -11,11 +11,10 @@ from msgspec import Struct
 from core.background import Tasks
 from core.bulk import aside_if, has_many_values
 from core.database import DATABASE_ERRORS, QUERY_TIMEOUT
-from core.ids import new_id
-from core.problems import Problem, Unavailable
+from core.problems import Unavailable
 from core.tracing import Tracing
 from gateway.accounts.keeper import Keeper
-from gateway.attempt import SEND_WINDOW, Attempt, Digester, Intent, require_shallow
+from gateway.attempt import SEND_WINDOW, Attempt, Digester
 from gateway.calls.call import Call
 from gateway.calls.details import NULL, Moment
 from gateway.calls.finisher import UNSENT, Finisher
@@ -29,6 +28,7 @@ from gateway.claims.idempotency import IdempotencyKeys
 from gateway.claims.labels import RunLabels
 from gateway.connectors.executor import Executor, Outcome, Slot
 from gateway.connectors.protocol import Dispatch, Sink
+from gateway.intent import Intent, intent_of
 from identity.people.directory import Directory
 from identity.tokens.claims import AgentCaller
 from policies.arguments import Args
@@ -38,7 +38,6 @@ from registry.live import Registry
 log = structlog.get_logger()
 
 _MOST_ATTEMPTS = 10
-_MAX_NAME = _MAX_KEY = 512
 
 Execute: TypeAlias = Callable[[Dispatch], Awaitable[Outcome]]
 
@@ -68,7 +67,7 @@ class Gateway(Struct, kw_only=True):
         sink: Sink | None = None,
     ) -> Call:
         """Step 1 gave `caller`: the three identities, from the token alone."""
-        intent = _intent(caller, action, args, idempotency_key, sink)
+        intent = intent_of(caller, action, args, idempotency_key, sink)
         # Shielded: a caller who hangs up neither cancels a write nor loses its row.
         attempt, moments = await self.tasks.shield(self.govern_until_current(intent))
         if attempt.earlier:
@@ -168,25 +167,6 @@ class Gateway(Struct, kw_only=True):
     def _send(self, execute: Execute, dispatch: Dispatch) -> Awaitable[Outcome]:
         """Where `TracedGateway` puts its span."""
         return execute(dispatch)
-
-
-def _intent(
-    caller: AgentCaller, action: str, args: Args, key: str | None, sink: Sink | None
-) -> Intent:
-    if len(action) > _MAX_NAME:
-        raise Problem("`action` is too long to be a name; write connector:action.")
-    if key is not None and not 0 < len(key) <= _MAX_KEY:
-        raise Problem(f"An idempotency key has 1 to {_MAX_KEY} characters.")
-    require_shallow(args)
-    action = action.encode(errors="replace").decode()
-    return Intent(
-        call_id=new_id(),
-        mandate=caller.mandate,
-        action=action,
-        args=args,
-        idempotency_key=key,
-        sink=sink,
-    )
 
 
 def _dispatch(attempt: Attempt) -> Dispatch:

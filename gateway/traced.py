@@ -4,12 +4,13 @@ an upstream wrote."""
 from opentelemetry.trace import Span, SpanKind
 
 from core.tracing_sdk import Tracer, mark_failed, onward
-from gateway.attempt import Attempt, Intent
+from gateway.attempt import Attempt
 from gateway.calls.details import Moment
 from gateway.calls.steps import Step
 from gateway.claims.claim import Again
 from gateway.connectors.outcome import Outcome
 from gateway.connectors.protocol import Dispatch
+from gateway.intent import Intent
 from gateway.path import Execute, Gateway
 from policies.decision import Status
 

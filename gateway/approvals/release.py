@@ -7,10 +7,10 @@ from audit.vault import Vault
 from core.database import Database
 from core.sql import Queries
 from gateway.approvals.departures import Departures
-from gateway.attempt import Intent
 from gateway.calls.details import Decided
 from gateway.calls.reader import CallReader
 from gateway.claims.claim import Again
+from gateway.intent import Intent
 from gateway.path import Gateway
 
 SQL = Queries(__file__)

@@ -11,6 +11,7 @@ from gateway.claims.claim import Fields, Refusal
 from policies.decision import Code, Denial, Status
 from policies.usage import NOTHING, Usage
 
+_WITHOUT_STANDING = Code.STOPPED, Code.INACTIVE  # Such an agent must not keep its task and leases.
 _CLAIM_ENDED = "This token's task has ended, or was taken back from its agent."
 _OVERDUE = "The task's time is up: its deadline has passed, or its minutes are spent."
 
@@ -21,6 +22,8 @@ class Budgets:
     def want(self, attempt: Attempt) -> Fields | None:
         """A call that will not run is charged nothing, but is still a heartbeat of its task."""
         intent, mandate = attempt.intent, attempt.intent.mandate
+        if attempt.decision.code in _WITHOUT_STANDING:
+            return None
         charge = _charge(attempt) if attempt.goes_ahead else {}
         if not charge and (intent.approved or not mandate.task_id):
             return None

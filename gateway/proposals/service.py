@@ -14,12 +14,12 @@ from core.database import Database, transaction
 from core.ids import new_id
 from core.problems import Conflict, Forbidden
 from core.sql import Queries
-from gateway.attempt import Intent
 from gateway.calls.call import Call
 from gateway.calls.details import Decided, Remark
 from gateway.calls.pages import CallPage, read_page, require_cursor
 from gateway.calls.proposal import DECLINED, closing
 from gateway.calls.service import Comment
+from gateway.intent import Intent
 from gateway.path import Gateway
 from identity.people.addresses import SERVICE_ACCOUNTS
 from registry.snapshot import owns

@@ -12,6 +12,7 @@ from core import metrics
 from core.database import DATABASE_ERRORS, Database, one_row
 from core.sql import Queries
 from registry.live import Registry
+from tasks.budgets.quotas import QuotaUse, quota_use
 
 SQL = Queries(__file__)
 _DATABASE_WAIT = 2.0  # Seconds. A scrape matters most when the database hangs.
@@ -21,6 +22,7 @@ _STATE = {
     "seal_lag_seconds": "The age of the oldest audit row that is under no checkpoint.",
     "jobs": "Jobs that are queued, running or waiting to be tried again.",
     "job_lag_seconds": "How long the oldest job that is due has waited.",
+    "leases": "Leases that are held.",
     "stops": "Stops that are on.",
     "commit_refused": "1 while the head of the governance repo is refused.",
     "commit_pinned": "1 while a rollback holds the live commit.",
@@ -51,6 +53,18 @@ class Monitor:
         try:
             async with asyncio.timeout(_DATABASE_WAIT):
                 row = await one_row(self._database, SQL.state)
+                quotas = await quota_use(self._database, self._registry.cached.snapshot.policy)
         except DATABASE_ERRORS:
             return []
-        return [GaugeMetricFamily(f"remit_{name}", _STATE[name], row[name]) for name in _STATE]
+        gauges = [GaugeMetricFamily(f"remit_{name}", _STATE[name], row[name]) for name in _STATE]
+        return [*gauges, *_of_quotas(quotas)]
+
+
+def _of_quotas(quotas: list[QuotaUse]) -> list[Metric]:
+    labels = ["team", "measure"]
+    used = GaugeMetricFamily("remit_quota_used", "Spent or reserved this month.", labels=labels)
+    limit = GaugeMetricFamily("remit_quota_limit", "A team's monthly quota.", labels=labels)
+    for each in quotas:
+        used.add_metric([each.team, each.measure], float(each.used))
+        limit.add_metric([each.team, each.measure], float(each.limit))
+    return [used, limit]

@@ -9,6 +9,7 @@ SELECT
     (SELECT count(*) FROM jobs) AS jobs,
     (SELECT coalesce(extract(epoch FROM now() - min(run_at)), 0) FROM jobs WHERE run_at < now())
         AS job_lag_seconds,
+    (SELECT count(*) FROM live_leases) AS leases,
     (SELECT count(*) FROM stops) AS stops,
     (refused IS NOT NULL)::int AS commit_refused,
     (pin IS NOT NULL)::int AS commit_pinned

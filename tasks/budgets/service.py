@@ -14,12 +14,13 @@ from core.database import Connection, Database
 from core.problems import Problem
 from core.sql import Queries
 from identity.people.directory import Directory
-from policies.policy import Policy
+from policies.policy import Policy, lineage
 from policies.usage import plain
 from registry.findings import unknown
 from registry.live import Registry
 from registry.snapshot import owns
 from tasks.budgets.period import Days
+from tasks.budgets.quotas import QuotaUse, quota_use
 
 SQL = Queries(__file__)
 GROUPINGS = ("team", "agent", "person", "action")
@@ -37,15 +38,6 @@ class Line(Struct, kw_only=True):
     input_tokens: int
     output_tokens: int
     money: Decimal
-
-
-class QuotaUse(Struct, kw_only=True):
-    """One limit, this month. `used` has what running and waiting calls have reserved."""
-
-    team: str
-    measure: str
-    limit: Decimal
-    used: Decimal
 
 
 class Bill(Struct, kw_only=True):
@@ -73,12 +65,13 @@ class UsageService(Struct):
         total, *lines = map(_line, rows)
         if len(lines) > MOST_LINES:
             raise Problem(f"This bill has over {MOST_LINES:,} lines; narrow `by`, or give `team`.")
+        quotas, teams = await quota_use(self.database, policy), _teams_of(caller, policy, owned)
         return Bill(
             first_day=days.first,
             last_day=days.last,
             lines=lines,
             total=total,
-            quotas=await self._quotas(caller, policy, owned),
+            quotas=[each for each in quotas if caller.oversees or each.team in teams],
             people=await self.directory.emails_of({each.person for each in lines if each.person}),
         )
 
@@ -86,21 +79,11 @@ class UsageService(Struct):
         """What they used stays on their teams' bills, under no name."""
         await connection.execute(SQL.erase, person_id)
 
-    async def _quotas(self, caller: Caller, policy: Policy, owned: list[str]) -> list[QuotaUse]:
-        teams = set(policy.teams_of(caller.groups))
-        teams.update(team for id in owned for team, _ in policy.quotas_over(policy.agents[id].team))
-        spent = {row["team"]: row for row in await self.database.fetch(SQL.this_month)}
-        return [
-            QuotaUse(
-                team=path,
-                measure=measure,
-                limit=plain(limit),
-                used=plain(Decimal(spent[path][measure] if path in spent else 0)),
-            )
-            for path, team in sorted(policy.teams.items())
-            if team.quota and (caller.oversees or path in teams)
-            for measure, limit in team.quota.limits.items()
-        ]
+
+def _teams_of(caller: Caller, policy: Policy, owned: list[str]) -> set[str]:
+    """Their own, their agents', and those above."""
+    of_agents = {team for agent_id in owned for team in lineage(policy.agents[agent_id].team)}
+    return of_agents.union(policy.teams_of(caller.groups))
 
 
 def _line(row: asyncpg.Record) -> Line:

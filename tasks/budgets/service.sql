@@ -21,9 +21,6 @@ SELECT team, agent, person, action,
 FROM split GROUP BY GROUPING SETS ((), (team, agent, person, action))
 ORDER BY grouping(team) DESC, team, agent, person, action LIMIT $8
 
--- name: this_month
-SELECT * FROM team_spending WHERE month = date_trunc('month', current_date)::date
-
 -- name: erase
 WITH theirs AS (DELETE FROM daily_usage WHERE person_id = $1 RETURNING *)
 INSERT INTO daily_usage AS kept

@@ -17,7 +17,7 @@ class Shell(Connector, frozen=True, kw_only=True):
 FILES = {
     "remit.yaml": """
 roles: {admin: [platform, ops]}
-teams: {/a/b: {groups: [support]}}
+teams: {/a/b: {groups: [support], quota: {tokens: 2M}}}
 approvals: {critical: {by: [leads, chiefs], quorum: 2}}
 """,
     "agents/bot.yaml": """
@@ -67,6 +67,8 @@ def widened(old, new, rule=""):
     [
         ("[platform, ops]", "[platform, all]", "remit.yaml roles"),
         ("groups: [support]", "groups: []", "remit.yaml teams"),
+        ("tokens: 2M", "tokens: 3M", "remit.yaml teams"),
+        ("tokens: 2M", "money: 1", "remit.yaml teams"),
         ("quorum: 2", "quorum: 1", "remit.yaml approvals.critical.quorum"),
         ("by: [leads],", "by: [leads, x],", "connector shop approvals.critical.by"),
         ("stage: shadow", "stage: live", "agent bot stage"),
@@ -92,6 +94,10 @@ def widened(old, new, rule=""):
 )
 def test_widenings(old, new, where):
     assert widened(old, new) == [where]
+
+
+def test_a_lower_or_further_quota_widens_nothing():
+    assert widened("tokens: 2M", "tokens: 1M, money: 5") == []
 
 
 def test_dropping_a_connectors_own_approvers_is_judged_against_the_defaults():

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import eventually
 from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.metrics import Scrape
 from tests.support.races import race
 from tests.support.spending import ends, note, refund, refund_unattended
 from tests.support.tasks import start_task
@@ -65,6 +66,7 @@ def test_a_quota_counts_the_whole_month_and_no_other_team_or_month(remit, two_te
         {"team": "/operations/support", "measure": "tokens", "limit": "2000000", "used": "0"},
         {"team": "/operations/support", "measure": "money", "limit": "35.5", "used": "30"},
     ]
+    assert Scrape(remit)("quota_used", team="/operations/support", measure="money") == 30
     remit.deployment.sql("UPDATE team_spending SET month = month - interval '1 month'")
     assert refund(remit, support)["status"] == "succeeded"
 

@@ -64,6 +64,15 @@ def test_calls_that_do_not_run_cost_nothing_but_are_heartbeats(remit, repo):
     assert spent(remit, task) == (1, 0)
 
 
+def test_a_stopped_agent_does_not_keep_its_task_by_calling(remit):
+    _, token = start_task(remit)
+    ok(remit.post("/v1/stops", reason="Incident", agent="refund-bot"))
+    before = remit.deployment.sql("SELECT heartbeat_at FROM tasks")
+
+    assert note(remit, token)["code"] == "stopped"
+    assert remit.deployment.sql("SELECT heartbeat_at FROM tasks") == before
+
+
 @pytest.mark.parametrize(
     ("answer", "money"), [((422, {}), 0), ((200, {"error": "no"}), 10), ((500, {}), 10)]
 )

@@ -6,7 +6,6 @@ from typing import Any
 from core.database import DATABASE_ERRORS
 from core.problems import Problem
 from core.web import explain
-from gateway.attempt import require_shallow
 from gateway.calls.call import Call
 from gateway.doors.mcp import advice, results
 from gateway.doors.mcp.catalog import Catalog, Page
@@ -14,6 +13,7 @@ from gateway.doors.mcp.names import ACTION, EFFECT, IDEMPOTENCY_KEY, SKILL_TOOL,
 from gateway.doors.mcp.results import Result
 from gateway.doors.mcp.skills import SKILL_INPUT, describe_skills, file_result
 from gateway.doors.mcp.tools import STATUS_INPUT
+from gateway.intent import require_shallow
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 from policies.arguments import Args, InputSchema, InvalidArgs

@@ -1,0 +1,56 @@
+"""What an agent asks for."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from audit.events import Event
+from core.ids import new_id
+from core.problems import Problem
+from gateway.connectors.protocol import Sink
+from identity.tokens.claims import AgentCaller
+from policies.arguments import Args
+from policies.request import Mandate
+
+MAX_NESTING = 64
+_MAX_NAME = _MAX_KEY = 512
+
+
+class Intent(Struct, frozen=True, kw_only=True):
+    call_id: str
+    mandate: Mandate
+    action: str
+    args: Args
+    idempotency_key: str | None = None
+    approved: str | None = None  # The digest of the terms that its approvers agreed to.
+    sink: Sink | None = None
+    proposal: Event | None = None  # The decision on the shadowed call that this is to use up.
+
+
+def intent_of(
+    caller: AgentCaller, action: str, args: Args, key: str | None, sink: Sink | None
+) -> Intent:
+    if len(action) > _MAX_NAME:
+        raise Problem("`action` is too long to be a name; write connector:action.")
+    if key is not None and not 0 < len(key) <= _MAX_KEY:
+        raise Problem(f"An idempotency key has 1 to {_MAX_KEY} characters.")
+    require_shallow(args)
+    action = action.encode(errors="replace").decode()
+    return Intent(
+        call_id=new_id(),
+        mandate=caller.mandate,
+        action=action,
+        args=args,
+        idempotency_key=key,
+        sink=sink,
+    )
+
+
+def require_shallow(args: Args) -> None:
+    level: list[Any] = [args]
+    for _ in range(MAX_NESTING):
+        members = (each.values() if type(each) is dict else each for each in level)
+        level = [member for each in members for member in each if type(member) in (dict, list)]
+        if not level:
+            return
+    raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.")

@@ -1,0 +1,36 @@
+"""How the teams' quotas stand."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from core.database import Database
+from core.sql import Queries
+from policies.policy import Policy
+from policies.usage import plain
+
+SQL = Queries(__file__)
+
+
+class QuotaUse(Struct, kw_only=True):
+    """One limit, this month. `used` has what running and waiting calls have reserved."""
+
+    team: str
+    measure: str
+    limit: Decimal
+    used: Decimal
+
+
+async def quota_use(database: Database, policy: Policy) -> list[QuotaUse]:
+    spent = {row["team"]: row for row in await database.fetch(SQL.this_month)}
+    return [
+        QuotaUse(
+            team=path,
+            measure=measure,
+            limit=plain(limit),
+            used=plain(Decimal(spent[path][measure] if path in spent else 0)),
+        )
+        for path, team in sorted(policy.teams.items())
+        if team.quota
+        for measure, limit in team.quota.limits.items()
+    ]
