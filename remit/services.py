@@ -68,7 +68,7 @@ async def _build(base: Base) -> Services:
     tasks = await build_tasks(base, governance, identity, oauth)
     limits = build_limits(base, governance, tasks)
     runs = build_runs(base, governance, identity, tasks)
-    calling = await build_calling(base, governance, identity)
+    calling = await build_calling(base, governance, identity, tasks)
     records = await build_records(base, governance, identity, calling.gateway.ledger)
     reviewing = build_reviewing(base, governance, records.seal)
     return Services(

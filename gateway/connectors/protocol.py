@@ -15,6 +15,7 @@ from policies.usage import Usage
 if TYPE_CHECKING:
     from gateway.connectors.memory.store import MemoryStore
     from gateway.connectors.sandbox.store import Workspaces
+    from tasks.artifacts.service import ArtifactService
 
 MAX_RESULT_BYTES = 16 * 1024 * 1024
 
@@ -115,6 +116,7 @@ class Host(Struct, frozen=True, kw_only=True):
     identity_token: Callable[[Dispatch, str], str]
     memory: "MemoryStore | None" = None
     workspaces: "Workspaces | None" = None
+    artifacts: "ArtifactService | None" = None
 
 
 class Kind(Struct, frozen=True):

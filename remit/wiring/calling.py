@@ -41,6 +41,7 @@ from gateway.proposals.upkeep import Upkeep
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
 from remit.wiring.identity import Identity
+from remit.wiring.tasks import Tasks
 
 
 class Accounts(Struct, frozen=True):
@@ -58,10 +59,19 @@ class Calling(Struct, frozen=True):
     adoption_rates: AdoptionRates
 
 
-async def build_calling(base: Base, governance: Governance, identity: Identity) -> Calling:
+async def build_calling(
+    base: Base, governance: Governance, identity: Identity, tasks: Tasks
+) -> Calling:
     accounts = await _accounts(base, governance)
     memory = await _memory(base, governance)
-    gateway = await _gateway(base, governance, identity, accounts.keeper, memory)
+    host = Host(
+        environment=base.environment,
+        identity_token=partial(identity_token, identity.signer),
+        memory=memory.store,
+        workspaces=await _workspaces(base),
+        artifacts=tasks.artifacts,
+    )
+    gateway = await _gateway(base, governance, accounts.keeper, host)
     parts = base.database, base.log, gateway.ledger, gateway.reader, gateway.directory
     departures = Departures(*parts)
     releaser = Releaser(base.database, base.vault, gateway.reader, gateway, departures)
@@ -107,19 +117,11 @@ async def _workspaces(base: Base) -> Workspaces:
     return workspaces
 
 
-async def _gateway(
-    base: Base, governance: Governance, identity: Identity, keeper: Keeper, memory: MemoryService
-) -> Gateway:
+async def _gateway(base: Base, governance: Governance, keeper: Keeper, host: Host) -> Gateway:
     database, log, reader = base.database, base.log, governance.reader
     registry, directory = governance.registry, governance.directory
     labels, keys = RunLabels(database, log), IdempotencyKeys(database)
     ledger = Ledger(base.reserved, log, _claims(base, keys, labels))
-    host = Host(
-        environment=base.environment,
-        identity_token=partial(identity_token, identity.signer),
-        memory=memory.store,
-        workspaces=await _workspaces(base),
-    )
     executor = Executor(governance.kinds, host)
     registry.on_change(lambda live: executor.retain(live.snapshot.policy.connectors))
     return _gateway_maker(base)(

@@ -6,6 +6,7 @@ from typing import Any
 from policies.arguments import Args, InputSchema, InvalidArgs
 from policies.definitions import Action, Effect
 from policies.expressions import Text
+from policies.patterns import NAME
 
 LONGEST_PATH = 1024
 _LONGEST_NAME = 255
@@ -86,5 +87,24 @@ ACTIONS = {
     ),
     "delete_file": _action(
         Effect.WRITE, "Deletes a file, or a folder with all that is in it.", "path", path=_PATH
+    ),
+    "keep_artifact": _action(
+        Effect.WRITE,
+        "Keeps a file of the workspace as an artifact of the task, which outlasts the workspace.",
+        "path",
+        "name",
+        path=_PATH,
+        name={"type": "string", "pattern": f"^{NAME}$", "description": "As in report.csv."},
+        media_type={"type": "string", "maxLength": 200, "default": "application/octet-stream"},
+    ),
+    "fetch_artifact": _action(
+        Effect.WRITE,
+        "Copies an artifact into the workspace: this task's, or that of a task that it depends "
+        "on, or that is above or beneath it.",
+        "name",
+        "path",
+        name={"type": "string", "maxLength": 128},
+        path=_PATH,
+        task={"type": "string", "format": "uuid", "description": "By default, this task."},
     ),
 }

@@ -7,8 +7,8 @@ from io import BytesIO
 from typing import IO
 
 from core.bulk import BULKY_BYTES, aside_if
-from core.environment import Environment
-from core.problems import Problem
+from core.environment import Environment, NotSet
+from core.problems import Problem, Unavailable
 from gateway.connectors.protocol import Category, Dispatch, Host, Reply, SendError
 from gateway.connectors.sandbox import replies
 from gateway.connectors.sandbox.actions import content_of
@@ -18,8 +18,15 @@ from gateway.connectors.sandbox.files import Files, Unkeepable, spool
 from gateway.connectors.sandbox.kubernetes.jobs import Jobs
 from gateway.connectors.sandbox.run import Backend, NoBox, Run
 from gateway.connectors.sandbox.store import Turn
+from identity.tokens.claims import AgentCaller
+from tasks.artifacts.service import MAX_BYTES
 
 _MOST_READ = 2 << 20
+_CATEGORIES: dict[type[Problem], Category] = {
+    NoBox: Category.PROCESS_START_FAILED,
+    NotSet: Category.AUTH_REQUIRED,
+    Unavailable: Category.SERVER_UNAVAILABLE,
+}
 
 
 def backend_of(connector: SandboxConnector, environment: Environment) -> Backend:
@@ -44,9 +51,9 @@ async def rehearse(connector: SandboxConnector, environment: Environment) -> str
 
 class SandboxUpstream:
     def __init__(self, connector: SandboxConnector, host: Host) -> None:
-        assert host.workspaces
+        assert host.workspaces and host.artifacts
         self._connector, self._limits = connector, connector.limits
-        self._workspaces = host.workspaces
+        self._workspaces, self._artifacts = host.workspaces, host.artifacts
         self._backend = backend_of(connector, host.environment)
 
     async def send(self, dispatch: Dispatch) -> Reply:
@@ -56,15 +63,16 @@ class SandboxUpstream:
             "read_file": self._read_file,
             "write_file": self._write_file,
             "delete_file": self._delete_file,
+            "keep_artifact": self._keep_artifact,
+            "fetch_artifact": self._fetch_artifact,
         }
         try:
             return await actions[dispatch.action_name](dispatch)
         except SendError as failure:  # From a cluster. Whatever ran there, nothing was saved.
             raise SendError(failure.error.category, failure.error.message, unsent=True) from None
-        except NoBox as problem:
-            raise SendError(Category.PROCESS_START_FAILED, problem.detail, unsent=True) from None
         except Problem as problem:
-            raise SendError(Category.REQUEST_REJECTED, problem.detail, unsent=True) from None
+            category = _CATEGORIES.get(type(problem), Category.REQUEST_REJECTED)
+            raise SendError(category, problem.detail, unsent=True) from None
 
     async def close(self) -> None:
         await self._backend.close()
@@ -98,8 +106,25 @@ class SandboxUpstream:
         return replies.of_content(content, call.args["encoding"])
 
     async def _write_file(self, call: Dispatch) -> Reply:
+        return await self._write(call, content_of(call.args))
+
+    async def _keep_artifact(self, call: Dispatch) -> Reply:
+        async with self._reading(call) as files:
+            content = files.read(call.args["path"], MAX_BYTES)
+        kept = await self._artifacts.put(
+            _agent(call), _task_of(call), call.args["name"], content, call.args["media_type"]
+        )
+        return replies.of(name=kept.name, size=kept.size, sha256=kept.sha256)
+
+    async def _fetch_artifact(self, call: Dispatch) -> Reply:
+        """As the agent itself would: it must see that task, whose labels its run then gains."""
+        task_id = call.args.get("task", _task_of(call)).lower()
+        _, content = await self._artifacts.get(_agent(call), task_id, call.args["name"])
+        return await self._write(call, content)
+
+    async def _write(self, call: Dispatch, content: bytes) -> Reply:
         async with self._changing(call) as files:
-            files.write(call.args["path"], content := content_of(call.args))
+            files.write(call.args["path"], content)
             files.require_within(self._limits.disk)
         return replies.of(size=len(content))
 
@@ -142,6 +167,10 @@ class SandboxUpstream:
 
 async def _files_of(archive: IO[bytes]) -> Files:
     return await aside_if(archive.tell() > BULKY_BYTES, Files.of, archive)
+
+
+def _agent(call: Dispatch) -> AgentCaller:
+    return AgentCaller(kind="agent", id=call.mandate.agent_id, mandate=call.mandate)
 
 
 def _task_of(call: Dispatch) -> str:

@@ -1,6 +1,7 @@
 """A task's files, through the actions that need no box."""
 
 import base64
+import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,13 +10,16 @@ import pytest
 from core.ids import new_id
 from tests.gateway.connectors.sandbox.support import Box, govern
 from tests.support import eventually
-from tests.support.deployment import ok
-from tests.support.tasks import act, start_task
+from tests.support.calling import ConnectorCalls
+from tests.support.deployment import SUPPORT, ok
+from tests.support.tasks import act, post_task, start_task
 
 
 @pytest.fixture
 def box(remit, repo):
-    govern(repo, box={"limits": {"disk_mib": 3}}, hasty={"timeout": "6s", "limits": {"time": "1s"}})
+    hasty = {"timeout": "6s", "limits": {"time": "1s"}}
+    marked = {"actions": {"keep_artifact": {"effect": "write", "labels": ["private"]}}}
+    govern(repo, box={"limits": {"disk_mib": 3}}, hasty=hasty, marked=marked)
     remit.publish()
     return Box(remit)
 
@@ -82,6 +86,7 @@ def test_replicas_take_turns_and_lose_no_write(replica, remit, box):
     assert box.paths() == list("01234567")
 
 
+@pytest.mark.slow
 def test_the_turn_of_a_dead_call_passes_on(remit, box):
     box.connector, sql = "hasty", remit.deployment.sql
     box.result("write_file", path="a", content="")
@@ -90,6 +95,26 @@ def test_the_turn_of_a_dead_call_passes_on(remit, box):
     assert box.paths() == ["a"]
     sql("UPDATE workspaces SET held_until = now()")
     box.result("write_file", path="b", content="")
+
+
+def test_an_artifact_outlasts_its_workspace_and_reaches_a_dependent_task(remit, box):
+    stranger, later = Box(remit), post_task(remit, depends_on=[box.task])
+    box.result("write_file", path="out/sums", content="42")
+    box.connector = "marked"
+    kept = box.result("keep_artifact", path="out/sums", name="sums.csv", media_type="text/csv")
+    assert kept == {"name": "sums.csv", "size": 2, "sha256": hashlib.sha256(b"42").hexdigest()}
+    assert "not a file" in box.refusal("keep_artifact", path="out", name="folder")
+    ok(act(remit, "complete", box.task, box.token))
+    artifact = f"/v1/tasks/{box.task}/artifacts/sums.csv"
+    assert remit.get(artifact, remit.person_token(SUPPORT)).content == b"42"
+
+    wanted = {"task": box.task, "name": "sums.csv", "path": "in/sums"}
+    assert "task" in stranger.refusal("fetch_artifact", **wanted)
+    heir = ConnectorCalls(remit, remit.agent_token(task=later), "box")
+    assert heir.result("fetch_artifact", **wanted) == {"size": 2}
+    read = heir.call("read_file", path="in/sums")
+    assert (read["result"]["content"], read["labels"]) == ("42", ["private"])
+    assert "no artifact" in heir.refusal("fetch_artifact", name="sums.csv", path="own")
 
 
 def test_outside_a_task_there_are_no_files(remit, box):
