@@ -97,12 +97,12 @@ def _reason(candidate: Candidate, result: Result | None) -> Reason:
 def _deciding(content: Content, results: Sequence[Evaluated]) -> Result | None:
     """A digest's first failure stands for good, so that retrying cannot hide it.
 
-    With no result of its own, a version keeps a pass from before it lost some actions.
+    With no result of its own, a version that has lost actions keeps the nearest one that it had.
     """
     by_digest: dict[str, Evaluated] = {}
     for each in results:
         if (kept := by_digest.get(each.result.digest)) is None or kept.result.passed:
             by_digest[each.result.digest] = each
-    covering = [each for each in by_digest.values() if each.content.covers(content)]
-    ranked = sorted(covering, key=lambda each: (each.content == content, each.result.passed))
-    return ranked[-1].result if ranked else None
+    covering = (each for each in by_digest.values() if each.content.covers(content))
+    nearest = min(covering, key=lambda c: (len(c.content.pins), c.result.passed), default=None)
+    return nearest.result if nearest else None

@@ -10,7 +10,7 @@ from registry.golden_sets import undeclared_actions
 from registry.snapshot import Snapshot
 from registry.versions.version import AGENT, GOLDEN_SET, SKILL, TOOL, Content, Key, Version
 
-_MOST_NAMED = 3
+_MOST_NAMED = 5
 
 
 class Change:
@@ -51,7 +51,7 @@ class Change:
         (kind, name), remedy = version.key, version.remedy or "give it a new version"
         return version.finding(
             f"the {kind} {quoted(name)} differs from what its version {quoted(version.version)} "
-            f"has been ({_summary(known[0], version.content)}); {remedy}"
+            f"has been ({', '.join(differences(known[0], version.content))}); {remedy}"
         )
 
     def _misspelt_actions(self) -> Iterator[Finding]:
@@ -62,7 +62,14 @@ class Change:
                 yield version.finding(f"this golden set is new or changed, and has an {problem}")
 
 
-def differences(old: Content, new: Content) -> Iterator[str]:
+def differences(old: Content, new: Content) -> list[str]:
+    """In words: the first few, and a count of the rest."""
+    found = list(_differences(old, new))
+    more = [f"and {len(found) - _MOST_NAMED} more"] if len(found) > _MOST_NAMED else []
+    return found[:_MOST_NAMED] + more
+
+
+def _differences(old: Content, new: Content) -> Iterator[str]:
     if old.own != new.own:
         yield "its definition changed"
     for noun, before, after in (("skill", old.skills, new.skills), ("action", old.pins, new.pins)):
@@ -70,9 +77,3 @@ def differences(old: Content, new: Content) -> Iterator[str]:
             if before.get(name) != after.get(name):
                 verb = "changed" if name in before and name in after else None
                 yield f"the {noun} {name} {verb or ('was added' if name in after else 'is gone')}"
-
-
-def _summary(old: Content, new: Content) -> str:
-    found = list(differences(old, new))
-    more = [f"and {len(found) - _MOST_NAMED} more"] if len(found) > _MOST_NAMED else []
-    return ", ".join(found[:_MOST_NAMED] + more)

@@ -25,7 +25,7 @@ class Past(NamedTuple):
     is_waived: bool
 
     def changes_since(self, earlier: Self) -> list[str]:
-        changes = list(differences(earlier.content, self.content))
+        changes = differences(earlier.content, self.content)
         if self.revision.digest != earlier.revision.digest and not changes:
             changes.append("only its version changed")
         if self.stage != earlier.stage:
@@ -53,9 +53,11 @@ async def objections(database: Database, live: Snapshot, proposed: Snapshot) -> 
 
 
 async def record(connection: Connection, snapshot: Snapshot) -> None:
-    """Adds a row for whatever differs from its last one."""
-    rows = [_row(snapshot, version) for version in snapshot.versions.values()]
-    await connection.execute(SQL.record, rows, snapshot.commit)
+    """Adds a row for whatever differs from its last one. Only their contents are sent."""
+    rows = {key: _row(snapshot, version) for key, version in snapshot.versions.items()}
+    keys = [Key(*row) for row in await connection.fetch(SQL.changed, list(rows.values()))]
+    if changed := [rows[key] | {"content": snapshot.versions[key].content} for key in keys]:
+        await connection.execute(SQL.record, changed, snapshot.commit)
 
 
 def _past(row: asyncpg.Record) -> Past:
@@ -71,7 +73,6 @@ def _row(snapshot: Snapshot, version: Version) -> dict[str, object]:
         "name": name,
         "version": version.version,
         "digest": version.digest,
-        "content": version.content,
         "stage": agent.stage if agent else None,
         "is_waived": bool(agent and agent.waiver),
     }

@@ -7,7 +7,10 @@ ORDER BY seq DESC
 -- name: record
 INSERT INTO versions (kind, name, version, digest, content, stage, is_waived, commit)
 SELECT kind, name, version, digest, content, stage, is_waived, $2
-FROM jsonb_populate_recordset(NULL::versions, $1) new
+FROM jsonb_populate_recordset(NULL::versions, $1)
+
+-- name: changed
+SELECT kind, name FROM jsonb_populate_recordset(NULL::versions, $1) new
 WHERE (digest, stage, is_waived) IS DISTINCT FROM (
     SELECT (digest, stage, is_waived) FROM versions
     WHERE (kind, name) = (new.kind, new.name) ORDER BY seq DESC LIMIT 1

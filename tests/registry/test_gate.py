@@ -117,6 +117,15 @@ def test_what_takes_away_is_never_held_up(remit, repo):
     assert (note(remit)["status"], remit.events(type="agent.demoted")) == ("shadowed", [])
 
 
+def test_taking_an_action_away_does_not_shake_off_a_failure(remit, repo):
+    hold(remit)
+    ok(submit(remit))
+    repo.replace(AGENT, '"billing:*"', '"billing:add_note", "billing:refund"')
+    ok(submit(remit, UNSAFE))
+    repo.replace(AGENT, ', "billing:refund"', "")
+    assert "this version failed" in refusal(remit)
+
+
 def test_a_rollback_to_a_version_that_has_since_failed_goes_through_and_alerts(remit, repo):
     earlier = release(remit)
     repo.replace(AGENT, "1.0.0", "1.1.0")
