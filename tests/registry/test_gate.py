@@ -89,6 +89,7 @@ def test_a_result_is_bound_to_the_set_and_to_all_of_the_version(remit, repo):
         repo.git("reset", "--hard", live)
 
 
+@pytest.mark.slow
 def test_a_released_versions_name_cannot_be_reused_even_with_a_pass(remit, repo):
     release(remit)
     repo.replace(AGENT, "1.0.0", "1.1.0")
@@ -117,6 +118,7 @@ def test_what_takes_away_is_never_held_up(remit, repo):
     assert (note(remit)["status"], remit.events(type="agent.demoted")) == ("shadowed", [])
 
 
+@pytest.mark.slow
 def test_taking_an_action_away_does_not_shake_off_a_failure(remit, repo):
     hold(remit)
     ok(submit(remit))
@@ -126,6 +128,7 @@ def test_taking_an_action_away_does_not_shake_off_a_failure(remit, repo):
     assert "this version failed" in refusal(remit)
 
 
+@pytest.mark.slow
 def test_a_rollback_to_a_version_that_has_since_failed_goes_through_and_alerts(remit, repo):
     earlier = release(remit)
     repo.replace(AGENT, "1.0.0", "1.1.0")
@@ -140,6 +143,7 @@ def test_a_rollback_to_a_version_that_has_since_failed_goes_through_and_alerts(r
     assert (demoted["agent_version"], note(remit)["status"]) == ("1.0.0", "shadowed")
 
 
+@pytest.mark.slow
 def test_a_waiver_outranks_a_failure_and_both_are_reported(remit, repo):
     since = remit.events(limit=1, after=None)[0]["time"]
     release(remit)

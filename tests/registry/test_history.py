@@ -3,7 +3,8 @@ import html
 import pytest
 
 from tests.support.browser import find, signed_in
-from tests.support.deployment import ADMIN, SUPPORT, ok
+from tests.support.chromium import assert_usable
+from tests.support.deployment import ADMIN, AUDITOR, SUPPORT, ok
 from tests.support.releases import AGENT, SKILL, add_skill, release
 
 BOT = "/v1/registry/agent/refund-bot"
@@ -90,3 +91,12 @@ def test_the_commands_print_them(remit, changed):
     diff = remit.run("registry", "diff", "skill/refunds").stdout
     assert "-Read the invoice first." in diff and "\u202e" not in diff
     assert "did you mean `refund-bot`" in remit.run("registry", "show", "refundbot").stderr
+
+
+@pytest.mark.slow
+def test_the_pages_are_usable_in_a_browser(remit, changed, tabs):
+    release(remit)
+    page = tabs.signed_in(remit, AUDITOR)
+    for path in ("", "/agent/refund-bot", "/skill/refunds/diff"):
+        page.goto(f"{remit.url}/governance/registry{path}")
+        assert_usable(page)

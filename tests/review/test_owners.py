@@ -17,15 +17,13 @@ def owned_by(remit, owner):
     assert not has_left(remit)
 
 
-def test_an_agent_is_flagged_once_when_its_owner_leaves_and_until_it_has_another(
-    remit, replica, repo
-):
+def test_an_agent_is_flagged_once_when_its_owner_leaves_and_until_it_has_another(remit, repo):
     remit.add_person(owner := f"owner-{new_id()}@example.com")
     owned_by(remit, owner.upper())
 
     ok(remit.post("/v1/people/remove", email=owner))
 
-    eventually(lambda: has_left(replica))
+    eventually(lambda: has_left(remit))
     assert "Has left" in signed_in(remit, ADMIN).get("/governance").text
     repo.replace(AGENT, owner.upper(), "list@example.com")
     remit.publish()
