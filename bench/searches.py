@@ -20,6 +20,7 @@ from remit.cli.client import Client
 _PAGE = 100
 _TRIES = 5
 _STRANGER = "support-2@example.com"
+_ON_HOLD = "HOLD-other-1"
 _MOST_READ = 1000  # A search that reads more rows for one page has found no index to follow.
 
 
@@ -29,7 +30,7 @@ def add_rare_call(server: Remit) -> str:
     stranger = Client(server.url, server.command("token", "--person", _STRANGER))
     task = stranger.post("/v1/tasks", goal="Rare", authority={"agent": governance.AGENT})["id"]
     token = server.command("token", "--agent", governance.AGENT, "--for", _STRANGER, "--task", task)
-    args = ARGS | {"ticket": "rare"}
+    args = ARGS | {"ticket": _ON_HOLD}
     return str(Client(server.url, token).post("/v1/calls", action="echo:other_1", args=args)["id"])
 
 
@@ -55,7 +56,7 @@ def _values(common: Any, rare: Any) -> dict[str, tuple[str | None, str]]:
         "initiator": ("person", "person:" + rare["initiator"]["id"]),
         "task": (None, rare["task_id"]),
         "action": (governance.ACTION, rare["target"]["action"]),
-        "resource": (f"ticket/{ARGS['ticket']}", "ticket/rare"),
+        "resource": (f"ticket/{ARGS['ticket']}", f"ticket/{_ON_HOLD}"),
         "rule": (common["rule"], rare["rule"]),
         "type": ("call.finished", "call.voted"),
         "status": ("succeeded", "denied"),
