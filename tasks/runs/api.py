@@ -18,13 +18,13 @@ T = TypeVar("T")
 class Api:
     """Raises the SDK's errors: `Unreachable` and `Unavailable` only once patience is spent."""
 
-    def __init__(self, url: str, credential: str | TokenSource, patience: float = 30) -> None:
+    def __init__(self, url: str, credential: str | TokenSource) -> None:
         self._io = AsyncIo(url)
         self._tokens = Tokens(credential, self._io)
-        self._patience = patience
 
     async def take(self, wanted: wire.Wanted) -> wire.Assignment | None:
-        return (await self._ask("POST", "/v1/runs", wanted, wire.Taken)).run
+        """Asked once: a drain waits for the answer, so as to strand no task."""
+        return (await self._ask("POST", "/v1/runs", wanted, wire.Taken, patience=0)).run
 
     async def wait_for_work(self, agents: list[str]) -> bool:
         query = urlencode({"agent": agents, "wait": wire.LONGEST_WAIT}, doseq=True)
@@ -42,8 +42,10 @@ class Api:
     async def close(self) -> None:
         await self._io.close()
 
-    async def _ask(self, method: str, path: str, body: object, answer: type[T]) -> T:
+    async def _ask(
+        self, method: str, path: str, body: object, answer: type[T], patience: float = 30
+    ) -> T:
         request = Request(method, path, None if body is None else msgspec.json.encode(body))
-        exchange = Exchange(self._io, self._tokens, request, self._patience)
+        exchange = Exchange(self._io, self._tokens, request, patience)
         parsed: T = await exchange.complete(partial(msgspec.convert, type=answer))
         return parsed

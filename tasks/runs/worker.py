@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Self
 
 import structlog
@@ -62,15 +63,15 @@ class Worker:
         """Waiting is apart from taking, so that a wait that is cut off strands no task."""
         waited_at = -_PAUSE
         while not self._draining.is_set():
-            try:
+            with suppress(*OUTAGES):  # The wait sits it out.
                 if run := await self._api.take(wanted):
                     return run
-                await asyncio.sleep(waited_at + _PAUSE - time.monotonic())
-                waited_at = time.monotonic()
+            await asyncio.sleep(waited_at + _PAUSE - time.monotonic())
+            waited_at = time.monotonic()
+            try:
                 await self._unless_drained(self._api.wait_for_work(wanted.agents))
             except OUTAGES as outage:
                 log.warning("waiting for Remit", error=str(outage))
-                await asyncio.sleep(_PAUSE)
         return None
 
     async def _unless_drained(self, waiting: Coroutine[object, object, bool]) -> bool:

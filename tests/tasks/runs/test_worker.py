@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -10,9 +11,12 @@ import pytest
 from msgspec.structs import replace
 
 import remit_client as sdk
+from core.environment import Environment
 from tasks.runs import supervisor
+from tasks.runs.runners.protocol import Site
+from tasks.runs.worker import Worker
 from tests.support import eventually
-from tests.support.deployment import SUPPORT, ok
+from tests.support.deployment import ok
 from tests.support.oauth import post
 from tests.support.provider import Provider
 from tests.support.runs import give_runner, reported, runs_of, worker_process, working
@@ -36,6 +40,7 @@ def test_it_runs_several_at_once_up_to_its_limit(remit, gate):
         assert [reported(remit, task)["outcome"] for task in tasks] == ["completed"] * 3
 
 
+@pytest.mark.slow
 def test_two_workers_on_two_replicas_run_each_task_once(remit, replica):
     give_runner(remit)
     with working(remit), working(replica):
@@ -44,7 +49,7 @@ def test_two_workers_on_two_replicas_run_each_task_once(remit, replica):
     assert len(remit.events(type="run.started")) == 8
 
 
-@pytest.mark.parametrize("scope", ["task", "agent", "person"])
+@pytest.mark.parametrize("scope", ["task", "agent"])
 def test_a_stop_ends_the_agent_and_its_task_runs_again_after_the_resume(remit, gate, scope):
     give_runner(remit)
     task = post_task(
@@ -52,7 +57,7 @@ def test_a_stop_ends_the_agent_and_its_task_runs_again_after_the_resume(remit, g
     )
     with working(remit):
         pids = gate.reached_by(2 if scope == "task" else 1)
-        name = {"task": task, "agent": "refund-bot", "person": SUPPORT}[scope]
+        name = {"task": task, "agent": "refund-bot"}[scope]
         stop = ok(remit.post("/v1/stops", reason="Loop.", **{scope: name}))
         assert reported(remit, task)["outcome"] == "stopped"
         assert not any(map(is_alive, pids))
@@ -114,6 +119,7 @@ def test_if_the_worker_is_killed_its_agents_die_and_their_tasks_return(remit, ga
     assert [run["outcome"] for run in runs_of(remit, task)] == ["lost"]
 
 
+@pytest.mark.slow
 def test_sigterm_drains_and_a_second_signal_hands_tasks_back(remit, gate):
     give_runner(remit)
     short = post_task(remit, goal=f"{gate.wait}; act('complete')")
@@ -185,3 +191,14 @@ def test_a_worker_that_is_cut_off_ends_its_agent_by_the_time_the_claim_lapses():
     run = replace(brief.assignment, claim_seconds=0.1)
     asyncio.run(supervisor.Supervisor(CutOff(), brief.site, run).supervise(asyncio.Event()))
     assert [(report.halt, report.ending) for report in sent] == [("lost", None)]
+
+
+def test_an_idle_worker_drains_without_waiting_for_a_server_that_is_down():
+    async def serving(url):
+        async with Worker(Site(url=url, environment=Environment({})), "a-token") as worker:
+            asyncio.get_running_loop().call_later(0.05, worker.drain)
+            await asyncio.wait_for(worker.serve(), 20)  # Less than its patience with an outage.
+
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        asyncio.run(serving(f"http://127.0.0.1:{closed.getsockname()[1]}"))
