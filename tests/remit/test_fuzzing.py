@@ -21,7 +21,7 @@ generation = {{ max-examples = 5, database = "none", no-shrink = true }}
 phases.coverage.unexpected-methods = []
 
 [[operations]]
-include-path = "/v1/calls"
+include-path-regex = "^/v1/(calls$|skills|models|chat|leases/(take|renew)|tasks/claim)"
 headers = {{ Authorization = "Bearer {agent}" }}
 
 [[operations]]
