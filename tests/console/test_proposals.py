@@ -63,3 +63,6 @@ def test_proposals_are_judged_and_charted_in_a_browser(remit, upstream, tabs):
     expect(overseer.locator(".rates .badge")).to_have_text(["Too few", "Too few", "Ready"])
     expect(overseer.get_by_role("img", name="60 of 61 adopted")).to_be_visible()
     assert_usable(overseer)
+    overseer.get_by_role("link", name="its release gate").click()
+    overseer.get_by_role("link", name="how many are adopted").click()
+    expect(overseer.get_by_role("heading", name="Proposals by refund-bot")).to_be_visible()
