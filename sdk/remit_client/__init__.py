@@ -1,16 +1,19 @@
 """Governed calls through Remit, sync and async."""
 
 from remit_client.agents import Agent, offers
+from remit_client.board import Amounts, Artifact, Lease, Message, TaskFacts, Work
 from remit_client.calls import Approval, Call, Failure, Status, Vote
 from remit_client.clients import AsyncClient, Client
 from remit_client.errors import (
     BadRequest,
+    BudgetExhausted,
     CallError,
     Conflict,
     Denied,
     Expired,
     Failed,
     Forbidden,
+    LeaseHeld,
     NotFound,
     OutcomeUnknown,
     Problem,
@@ -32,13 +35,18 @@ from remit_client.proofs import TokenFile
 from remit_client.runs import RunTokens
 from remit_client.sign_in import SignIn
 from remit_client.skills import Skill, SkillSummary
+from remit_client.tasks import AsyncTask, Task
 from remit_client.tokens import TokenSource
 
 __all__ = [
     "Agent",
+    "Amounts",
     "Approval",
+    "Artifact",
     "AsyncClient",
+    "AsyncTask",
     "BadRequest",
+    "BudgetExhausted",
     "Call",
     "CallError",
     "Client",
@@ -49,7 +57,10 @@ __all__ = [
     "Failure",
     "Forbidden",
     "Issuer",
+    "Lease",
+    "LeaseHeld",
     "LocalAgent",
+    "Message",
     "NotFound",
     "OutcomeUnknown",
     "Problem",
@@ -64,6 +75,8 @@ __all__ = [
     "SkillSummary",
     "Status",
     "StillPending",
+    "Task",
+    "TaskFacts",
     "TokenFile",
     "TokenRefused",
     "TokenSource",
@@ -72,5 +85,6 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Vote",
+    "Work",
     "offers",
 ]

@@ -27,6 +27,7 @@ _ERRORS: dict[Status, type[errors.CallError]] = {
     "expired": errors.Expired,
     "failed": errors.Failed,
 }
+_DENIALS = {"budget_exhausted": errors.BudgetExhausted, "lease_held": errors.LeaseHeld}
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,8 @@ class Call:
             if "results" in self.erased:
                 raise errors.ResultErased(self)
             return self.body
+        if self.status == "denied" and self.code in _DENIALS:
+            raise _DENIALS[self.code](self)
         if self.status in _ERRORS:
             raise _ERRORS[self.status](self)
         cause = self.error.message if self.error else f"Remit reports it as {self.status}."

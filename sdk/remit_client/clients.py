@@ -1,13 +1,14 @@
 """The two clients. They hold no logic: `Session` does."""
 
 import os
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from remit_client.calls import Call
 from remit_client.proofs import TokenFile
 from remit_client.session import Args, OnPending, Session
 from remit_client.skills import Skill, SkillSummary
 from remit_client.sync_io import SyncIo, run
+from remit_client.tasks import AsyncTask, Task
 from remit_client.tokens import Tokens, TokenSource
 from remit_client.wire import Io, base_url
 
@@ -92,6 +93,18 @@ class Client(_Base):
         """One of them, with its files."""
         return run(self._session.skill(name))
 
+    def task(self, task_id: str | None = None) -> Task:
+        """By default the token's own: under a worker, the one that this process was started for."""
+        return run(Task._read(self._session, task_id))
+
+    def claim(self, task_id: str) -> Task:
+        """Takes a task and keeps it, with fresh tokens, until it ends. Use it in a `with`."""
+        return cast(Task, run(Task._claim(self._session, self.url, task_id)))
+
+    def claim_next(self) -> Task | None:
+        """As `claim`, for the one that has been ready longest, if any is."""
+        return run(Task._claim(self._session, self.url, None))
+
     def close(self) -> None:
         self._io.close()
 
@@ -139,6 +152,15 @@ class AsyncClient(_Base):
 
     async def skill(self, name: str) -> Skill:
         return await self._session.skill(name)
+
+    async def task(self, task_id: str | None = None) -> AsyncTask:
+        return await AsyncTask._read(self._session, task_id)
+
+    async def claim(self, task_id: str) -> AsyncTask:
+        return cast(AsyncTask, await AsyncTask._claim(self._session, self.url, task_id))
+
+    async def claim_next(self) -> AsyncTask | None:
+        return await AsyncTask._claim(self._session, self.url, None)
 
     async def close(self) -> None:
         await self._io.close()

@@ -27,6 +27,8 @@ class OutcomeUnknown(RemitError):
             advice = f"The agent's owner must check the upstream and settle call {self.call.id}."
         elif self.call:
             advice = f"To find out, use wait({self.call.id!r})."
+        elif self.idempotency_key is None:
+            advice = "To find out, read the task again."
         else:
             advice = f"To find out, call again with idempotency_key={self.idempotency_key!r}."
         return (
@@ -52,6 +54,14 @@ class Denied(CallError):
         return (
             f"{self.call.action} was denied ({why}), and not executed. {self.reason or ''}".strip()
         )
+
+
+class BudgetExhausted(Denied):
+    """The task's budget or time, or its team's quota, has no room for the call."""
+
+
+class LeaseHeld(Denied):
+    """Another task has the resource's lease, and `reason` names it. Try later, with a new key."""
 
 
 class Rejected(CallError):
@@ -140,7 +150,7 @@ class NotFound(Problem):
 
 
 class Conflict(Problem):
-    """409: the idempotency key was used for another request."""
+    """409: the idempotency key was used for another request, or a task or lease is not free."""
 
 
 class TooLarge(Problem):

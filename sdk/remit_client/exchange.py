@@ -15,7 +15,16 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
 
 
 class Exchange:
-    def __init__(self, io: Io, tokens: Tokens, request: Request, patience: float) -> None:
+    def __init__(
+        self,
+        io: Io,
+        tokens: Tokens,
+        request: Request,
+        patience: float,
+        *,
+        is_repeatable: bool = True,
+    ) -> None:
+        self._is_repeatable = is_repeatable
         self._io, self._tokens, self._request = io, tokens, request
         self._patience = patience  # Seconds, from the first failure.
         self._give_up_at: float | None = None
@@ -60,6 +69,8 @@ class Exchange:
 
     async def _paused(self, at_least: float = 0) -> bool:
         """False, at once, if there is no time for another attempt."""
+        if self.may_have_acted and not self._is_repeatable:
+            return False
         now = time.monotonic()
         self._give_up_at = self._give_up_at or now + self._patience
         left = self._give_up_at - now

@@ -13,7 +13,7 @@ from remit_client.calls import Call
 from remit_client.errors import OutcomeUnknown, RemitError, Unreachable
 from remit_client.exchange import Exchange
 from remit_client.skills import Skill, SkillSummary
-from remit_client.tokens import Tokens
+from remit_client.tokens import Tokens, TokenSource, claims_of
 from remit_client.wire import Io, Request, encode
 
 T = TypeVar("T")
@@ -61,12 +61,34 @@ class Session:
         return await self._read(call_id, None, 0, self._retry_for)
 
     async def skills(self) -> list[SkillSummary]:
-        return await self._fetch("/v1/skills", SkillSummary.parse_all)
+        return await self.fetch("/v1/skills", SkillSummary.parse_all)
 
     async def skill(self, name: str) -> Skill:
-        return await self._fetch(f"/v1/skills/{quote(name, safe='')}", Skill.parse)
+        return await self.fetch(f"/v1/skills/{quote(name, safe='')}", Skill.parse)
 
-    async def _fetch(self, path: str, parse: Callable[[Any], T]) -> T:
+    def with_tokens(self, source: TokenSource) -> "Session":
+        """On the same connections."""
+        return Session(self._io, Tokens(source, self._io), self._retry_for)
+
+    async def token(self) -> str:
+        return (await self._tokens.current()).text
+
+    async def task_id(self) -> str:
+        if task_id := claims_of(await self.token()).get("task"):
+            return str(task_id)
+        raise ValueError("This token is not a task's. Give a task's id, or `claim` one.")
+
+    async def change(self, request: Request, parse: Callable[[Any], T]) -> T:
+        """For what has no idempotency key: it is not sent again once it may have arrived."""
+        exchange = Exchange(self._io, self._tokens, request, self._retry_for, is_repeatable=False)
+        try:
+            return await exchange.complete(parse)
+        except Unreachable as error:
+            if exchange.may_have_acted:
+                _admit_doubt(error, None)
+            raise
+
+    async def fetch(self, path: str, parse: Callable[[Any], T]) -> T:
         exchange = Exchange(self._io, self._tokens, Request("GET", path), self._retry_for)
         return await exchange.complete(parse)
 

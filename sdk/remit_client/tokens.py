@@ -6,7 +6,7 @@ import math
 import re
 import time
 from collections.abc import Awaitable
-from typing import Protocol
+from typing import Any, Protocol
 
 from remit_client.errors import Unreachable
 from remit_client.wire import Io
@@ -57,10 +57,18 @@ class Tokens:
             raise Unreachable(f"The token source failed: {type(error).__name__}.") from error
 
 
+def claims_of(text: str) -> dict[str, Any]:
+    """Unverified. An opaque token has none."""
+    try:
+        return dict(json.loads(base64.urlsafe_b64decode(text.split(".")[1] + "==")))
+    except (ValueError, LookupError, TypeError):
+        return {}
+
+
 def life_left(text: str) -> float:
     """A hint only. An opaque token, or one that this clock thinks dead, is used until refused."""
     try:
-        left = float(json.loads(base64.urlsafe_b64decode(text.split(".")[1] + "=="))["exp"])
+        left = float(claims_of(text)["exp"])
     except (ValueError, LookupError, TypeError):
         return math.inf
     left -= time.time()

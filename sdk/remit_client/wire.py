@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 from urllib.parse import urlsplit
 
 from remit_client.errors import PROBLEMS, Problem
@@ -68,6 +68,8 @@ class Answer:
     def read(self, parse: Callable[[Any], T]) -> T:
         """Raises Remit's problem, or `NoAnswer` for what a proxy or another server said."""
         try:
+            if parse is bytes and self.content_type == "application/octet-stream":
+                return cast(T, self.body)
             if self.content_type.startswith("application/json"):
                 return parse(json.loads(self.body))
             if self.content_type.startswith("application/problem+json"):

@@ -1,10 +1,11 @@
 """What a test does with a local Remit: play its people, and see what the agent did."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import urlencode
 
+from remit_client.board import TaskFacts, task_path
 from remit_client.calls import Call
 from remit_client.clients import AsyncClient, Client
 from remit_client.local import LocalAgent
@@ -55,10 +56,25 @@ class LocalRemit:
             time.sleep(0.05)
         return held[0]
 
-    def _vote(self, verb: str, call: Call, person: str, comment: str | None) -> Call:
+    def post_task(self, envelope: Mapping[str, Any], *, by: str) -> str:
+        """Its id. `client(agent, by, task=ID)` is then as an agent under a worker."""
+        return str(self._post_as(by, "/v1/tasks", dict(envelope))["id"])
+
+    def task(self, task_id: str) -> TaskFacts:
+        return TaskFacts(self.server.ask("GET", task_path(task_id)))
+
+    def act_on_task(self, task_id: str, verb: str, *, by: str, **body: Any) -> TaskFacts:
+        """As that person: `complete`, `accept`, `approve-plan`, or another verb of the API."""
+        self._post_as(by, f"{task_path(task_id)}/{verb}", body)
+        return self.task(task_id)
+
+    def _post_as(self, person: str, path: str, body: object) -> Any:
         token = self.server.ask("POST", "/v1/tokens/person", {"person": person})["token"]
+        return self.server.ask("POST", path, body, token)
+
+    def _vote(self, verb: str, call: Call, person: str, comment: str | None) -> Call:
         path = f"/v1/calls/{call.id}/{verb}"
-        return Call.parse(self.server.ask("POST", path, {"comment": comment}, token))
+        return Call.parse(self._post_as(person, path, {"comment": comment}))
 
     def _call_ids(self) -> list[str]:
         """An approved call is decided twice."""
