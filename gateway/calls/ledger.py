@@ -1,7 +1,7 @@
 """Commits the steps of calls, each with its audit row and its claims. Calls share commits."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -65,7 +65,7 @@ class Ledger:
         give_up = time.monotonic() + QUERY_TIMEOUT
         while time.monotonic() < give_up:
             step = attempt.step()
-            wants = _asked((name, claim.want(attempt)) for name, claim in self._claims.items())
+            wants = {name: want for name, it in self._claims.items() if (want := it.want(attempt))}
             if not attempt.intent.approved:  # Or it also has what it claimed before it waited.
                 step.claims = wants.keys()
             lane = self._reserving.submit(self._ready(step, wants)) if wants else self._submit(step)
@@ -93,8 +93,9 @@ class Ledger:
         return await (self._settling if ready.claims else self._plain).submit(ready)
 
     def _endings(self, step: Step) -> dict[str, Fields]:
-        held = self._held_claims if step.ends else ()
-        return _asked((claim.name, claim.ending(step)) for claim in held)
+        if not step.may_settle_claims:
+            return {}
+        return {claim.name: end for claim in self._held_claims if (end := claim.ending(step))}
 
     def _ready(self, step: Step, claims: dict[str, Fields]) -> _Ready:
         row = self._log.row(*step.moment, step.moment.resource) if step.moment else None
@@ -132,10 +133,6 @@ class Ledger:
         steps = [each.as_call_step() for each in batch]
         claims = [(name, _encode(asked)) for name, asked in items.items() if asked]
         return _in_order(await connection.fetchval(statement, steps, claims), batch)
-
-
-def _asked(of_claims: Iterable[tuple[str, Fields | None]]) -> dict[str, Fields]:
-    return {name: fields for name, fields in of_claims if fields is not None}
 
 
 def _in_order(

@@ -60,8 +60,9 @@ class Step(Struct, kw_only=True):
     brought: Brought | None = None
 
     @property
-    def ends(self) -> bool:
-        return self.was is not None and self.becomes in (None, Stage.UNKNOWN)
+    def may_settle_claims(self) -> bool:
+        ends = self.was is not None and self.becomes in (None, Stage.UNKNOWN)
+        return ends and bool(self.claims is None or self.claims or self.usage or self.brought)
 
     def may_hold(self, claim: str) -> bool:
         return self.claims is None or claim in self.claims

@@ -19,12 +19,11 @@ class Leases:
         self._vault = vault
 
     def want(self, attempt: Attempt) -> Fields | None:
-        write = attempt.write
-        if write is None or not write.takes_lease:
+        ttl = attempt.declared.action.lease if attempt.declared else None
+        if ttl is None or (write := attempt.write) is None:
             return None
-        assert attempt.declared and attempt.declared.action.lease and write.writer
-        mandate, ttl = attempt.intent.mandate, attempt.declared.action.lease
-        shown = attempt.without_secrets(write.resource)
+        assert write.writer
+        mandate, shown = attempt.intent.mandate, attempt.without_secrets(write.resource)
         want = wanted(self._vault, mandate, write.writer, write.resource, ttl, shown)
         return want._asdict() | {"resource": bytea(want.resource), "sealed": bytea(want.sealed)}
 
