@@ -1,6 +1,7 @@
 """What all routes share: whom they admit, and how a problem is answered."""
 
 import json
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NoReturn, TypeAlias
 
@@ -43,6 +44,15 @@ def header(scope: Scope, name: bytes) -> bytes | None:
     if len(values) > 1:
         raise Problem(f"Send the header {name.decode()} only once.")
     return values[0] if values else None
+
+
+async def read_body(request: Asked, require_small: Callable[[int], None]) -> bytes:
+    """For a route with a limit of its own. Reading stops as soon as that is passed."""
+    content = bytearray()
+    async for chunk in request.stream():
+        require_small(len(content) + len(chunk))
+        content += chunk
+    return bytes(content)
 
 
 def _refuse_constant(name: str) -> NoReturn:

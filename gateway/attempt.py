@@ -199,6 +199,7 @@ class Attempt:
             issued_at=request.mandate.issued_at,
             task_claim=request.mandate.task_claim,
             task_origins=request.mandate.task_origins,
+            approvals_until=request.mandate.approvals_until,
             run_labels=request.run_labels,
             new_labels=self.new_labels,
             stop=request.stop,

@@ -1,7 +1,5 @@
 """What an agent asks for."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from audit.events import Event
@@ -9,10 +7,9 @@ from core.ids import new_id
 from core.problems import Problem
 from gateway.connectors.protocol import Sink
 from identity.tokens.claims import AgentCaller
-from policies.arguments import Args
+from policies.arguments import MAX_NESTING, Args, is_shallow
 from policies.request import Mandate
 
-MAX_NESTING = 64
 _MAX_NAME = _MAX_KEY = 512
 
 
@@ -47,10 +44,5 @@ def intent_of(
 
 
 def require_shallow(args: Args) -> None:
-    level: list[Any] = [args]
-    for _ in range(MAX_NESTING):
-        members = (each.values() if type(each) is dict else each for each in level)
-        level = [member for each in members for member in each if type(member) in (dict, list)]
-        if not level:
-            return
-    raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.")
+    if not is_shallow(args):
+        raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.")

@@ -18,6 +18,7 @@ SECRET = "[secret]"
 _ERRORS_SHOWN = 5
 _CONTAINERS = (dict, list)
 _COMPLETABLE = (*_CONTAINERS, float)
+MAX_NESTING = 64
 # The CEL runtime cuts text at U+0000 and cannot hold half of a surrogate pair.
 UNJUDGEABLE_TEXT = re.compile("[\x00\ud800-\udfff]")
 
@@ -61,7 +62,7 @@ class InputSchema:
 
     def complete(self, args: Args) -> Args:
         """The arguments with defaults filled in: what policy judges and the upstream is sent."""
-        _require_judgeable(args)
+        require_judgeable(args)
         self._refuse_lookalikes([self.schema], args)
         completed: Args = self._completed([self.schema], args)
         if not self._validator.is_valid(completed) and (faults := self._faults(completed)):
@@ -136,7 +137,7 @@ def _as_declared(schemas: list[Schema], number: float) -> float:
     """To JSON Schema 5.0 is an integer. To CEL it is a double, on which `% 2` or `+ 1` fails."""
     named = map(types_of, schemas)
     if number.is_integer() and any("integer" in each and "number" not in each for each in named):
-        _require_judgeable(whole := int(number))
+        require_judgeable(whole := int(number))
         return whole
     return number
 
@@ -161,18 +162,28 @@ def _lookalikes(schemas: list[Schema], value: Args) -> dict[str, str]:
     return {key: by_folded[key.casefold()] for key in undeclared if key.casefold() in by_folded}
 
 
-def _require_judgeable(value: Any) -> None:
+def is_shallow(args: Args) -> bool:
+    level: list[Any] = [args]
+    for _ in range(MAX_NESTING):
+        members = (each.values() if type(each) is dict else each for each in level)
+        level = [member for each in members for member in each if type(member) in (dict, list)]
+        if not level:
+            return True
+    return False
+
+
+def require_judgeable(value: Any) -> None:
     """Refuses values that policy would see differently from the upstream."""
     if type(value) is str:
         if ("\x00" in value or not value.isascii()) and UNJUDGEABLE_TEXT.search(value):
             raise InvalidArgs("text may not hold U+0000 or half of a surrogate pair")
     elif type(value) is dict:
         for key, member in value.items():
-            _require_judgeable(key)
-            _require_judgeable(member)
+            require_judgeable(key)
+            require_judgeable(member)
     elif type(value) is list:
         for item in value:
-            _require_judgeable(item)
+            require_judgeable(item)
     elif (type(value) is int and not -(2**63) <= value < 2**63) or (
         type(value) is float and not math.isfinite(value)
     ):

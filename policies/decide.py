@@ -184,6 +184,8 @@ def _route(decision: Decision, policy: Policy, connector: Connector, request: Re
             raise Denial(Code.NO_APPROVERS, reason)
         if route.by == "self" and (account := request.person.service_account):
             route = replace(route, by=[account.owner])
+        if until := request.mandate.approvals_until:
+            route = replace(route, expires=max(route.expires, until - request.now))
     is_live = all(policy.is_live(agent_id, request.unproven) for agent_id in request.mandate.agents)
     if not (is_live or request.mandate.adoption or decision.target.effect is Effect.READ):
         decision.status = Status.SHADOWED

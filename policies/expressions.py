@@ -151,6 +151,13 @@ class ArgsCondition(Expression[bool]):
     gives, cel_types = "a boolean", (cel.Type.BOOL,)
 
 
+class PayloadCondition(Expression[bool]):
+    """Which deliveries of a webhook start work, by their JSON."""
+
+    environment = _environment({"payload": cel.Type.DYN})
+    gives, cel_types = "a boolean", (cel.Type.BOOL,)
+
+
 class Amount(Expression[float]):
     """An action's `spends`, over its arguments."""
 

@@ -70,6 +70,7 @@ class Mandate(Struct, frozen=True, kw_only=True):
     task_id: str = ""
     task_claim: int = 0  # Which claim of the task. The token dies with it.
     task_origins: TaskOrigins = ()
+    approvals_until: datetime | None = None  # Its schedule lets held calls wait until then.
     issued_at: datetime | None = None  # None where no token is behind it, as in a policy test.
     chain: tuple[str, ...] = ()  # The agents that handed this work on, the first one first.
     delegation_id: str | None = None

@@ -17,6 +17,8 @@ from registry.golden_sets import check_golden_set
 from registry.loader import Decoded, Repo
 from registry.nodes import Items, Scalar
 from registry.snapshot import Organization
+from registry.work.checks import WorkChecks
+from registry.work.schedule import UNTRUSTED
 
 Path = tuple[str | int, ...]
 
@@ -46,6 +48,7 @@ class Checks:
         self._golden_sets()
         self._listed_agents("service_accounts")
         self._listed_agents("jobs")
+        WorkChecks(self._repo, self._decoded, self._actions).run()
         for document, file in zip(self._repo.policies, self._decoded.rule_files, strict=True):
             for index, rule in _rules(document, file):
                 self._rule(document, ("rules", index), rule)
@@ -135,7 +138,7 @@ class Checks:
         paths = organization.teams if organization else {}
         return Vocabulary(
             actions=None if self._broken else self._policy.actions,
-            labels=None if self._broken else sorted(self._policy.labels),
+            labels=None if self._broken else sorted(self._labels()),
             connectors=self._repo.connectors,
             agents=self._repo.agents,
             teams=sorted({team for path in paths for team in lineage(path)})
@@ -145,6 +148,11 @@ class Checks:
             if self._broken or not organization
             else sorted({*self._groups(organization)}),
         )
+
+    def _labels(self) -> set[str]:
+        """A schedule that does not decode may be a webhook."""
+        has_webhook = any(not each or each.webhook for each in self._decoded.schedules.values())
+        return self._policy.labels | ({UNTRUSTED} if has_webhook else set())
 
     def _groups(self, organization: Organization) -> Iterator[str]:
         """The directory is not at hand, so a group is known if something else names it."""

@@ -13,6 +13,8 @@ from policies.subschemas import Schema
 from registry.golden_sets import GoldenSet
 from registry.shapes import choices, shape_of, written_as
 from registry.snapshot import Organization
+from registry.work.pipeline import Pipeline
+from registry.work.schedule import Schedule
 
 FOLDER = ".remit/schemas"
 _DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}  # The one that editors know best.
@@ -30,7 +32,7 @@ _LIMITS["pattern"] = "pattern"
 
 def editor_schemas(kinds: Mapping[str, type[Connector]]) -> dict[str, Schema]:
     files = {"remit": Organization, "agent": Agent, "policy": RuleFile, "test": CaseFile}
-    files["eval"] = GoldenSet
+    files |= {"eval": GoldenSet, "schedule": Schedule, "pipeline": Pipeline}
     schemas = {name: schema_of(definition) for name, definition in files.items()}
     schemas["connector"] = _connector(kinds)
     return {name: _DIALECT | schema for name, schema in schemas.items()}

@@ -13,7 +13,7 @@ from registry.parsing import MAX_FILE_BYTES
 from registry.skills.skill import INSTRUCTIONS
 
 # Each file of these folders defines one thing, and names it. `Repo.decode` says as what.
-NAMING_FOLDERS = ("connectors", "agents", "evals")
+NAMING_FOLDERS = ("connectors", "agents", "evals", "schedules", "pipelines")
 _FOLDERS = (*NAMING_FOLDERS, "policies", "tests", "skills")
 _YAML = (".yaml", ".yml")
 # Plainly not definitions: prose, pictures, and what editors and desktops leave behind.

@@ -15,6 +15,8 @@ from registry.skills.folders import SkillFolder, check_total_size
 from registry.skills.skill import Skill
 from registry.snapshot import Organization, Snapshot
 from registry.versions.catalog import Catalog
+from registry.work.pipeline import Pipeline
+from registry.work.schedule import Schedule
 
 T = TypeVar("T")
 
@@ -28,6 +30,14 @@ def load(commit: str, files: Mapping[str, bytes], kinds: Mapping[str, type[Conne
     return repo.assemble(commit, repo.decode(kinds))
 
 
+def load_pipeline(files: Mapping[str, bytes], name: str) -> Pipeline:
+    """One file of a commit that has been live, without the cost of the rest."""
+    path = arrange(files).named["pipelines"][name]
+    if (pipeline := (document := Document(path, files[path])).decode(Pipeline)) is None:
+        raise Refused(document.findings)
+    return pipeline
+
+
 class Decoded(NamedTuple):
     """None stands for a file with findings."""
 
@@ -37,6 +47,8 @@ class Decoded(NamedTuple):
     rule_files: list[RuleFile | None]
     golden_sets: dict[str, GoldenSet | None]
     skills: dict[str, Skill | None]
+    schedules: dict[str, Schedule | None]
+    pipelines: dict[str, Pipeline | None]
 
 
 class Repo:
@@ -71,13 +83,17 @@ class Repo:
         rule_files = [document.decode(RuleFile) for document in self.policies]
         golden_sets = self._decode_folder("evals", GoldenSet)
         skills = {name: folder.decode() for name, folder in self._skills.items()}
+        work = (
+            self._decode_folder("schedules", Schedule),
+            self._decode_folder("pipelines", Pipeline),
+        )
         check_total_size(self._skills)
         _check_skill_names(self.agents.values(), skills)
         _check_rule_ids(self.policies)
         check_channel_names(self.organization)
         if self.layout.organization and self.organization.root:
             _check_teams(self.organization, [*self.agents.values(), *self.policies])
-        return Decoded(organization, connectors, agents, rule_files, golden_sets, skills)
+        return Decoded(organization, connectors, agents, rule_files, golden_sets, skills, *work)
 
     def assemble(self, commit: str, decoded: Decoded) -> Snapshot:
         if self.findings:
@@ -98,6 +114,8 @@ class Repo:
             policy,
             golden_sets=_all_sound(decoded.golden_sets),
             skills=skills,
+            schedules=_all_sound(decoded.schedules),
+            pipelines=_all_sound(decoded.pipelines),
             versions=Catalog(policy, skills, self.named).versions,
         )
 

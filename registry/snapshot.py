@@ -25,6 +25,8 @@ from registry.golden_sets import GoldenSet
 from registry.notifications import Notifications
 from registry.skills.skill import Skill
 from registry.versions.version import AGENT, GOLDEN_SET, Key, Version
+from registry.work.pipeline import Pipeline
+from registry.work.schedule import Schedule
 
 # It becomes part of an address, and those have no letter case.
 AccountName: TypeAlias = Annotated[
@@ -85,6 +87,15 @@ class Snapshot(Struct, frozen=True):
     golden_sets: dict[str, GoldenSet] = {}  # By agent.
     skills: dict[str, Skill] = {}
     versions: dict[Key, Version] = {}
+    schedules: dict[str, Schedule] = {}
+    pipelines: dict[str, Pipeline] = {}
+
+    def agents_of(self, schedule: str) -> list[str]:
+        """Those that its work may go to."""
+        task, name = self.schedules[schedule].task, self.schedules[schedule].pipeline
+        if pipeline := self.pipelines.get(name or ""):
+            return pipeline.agents
+        return [task.authority.agent] if task and task.authority.agent else []
 
     def release_of(self, agent: str) -> tuple[str | None, ...]:
         """The versions of an agent and of its golden set."""

@@ -54,7 +54,9 @@ import tasks.artifacts.routes
 import tasks.board.routes
 import tasks.budgets.routes
 import tasks.leases.routes
+import tasks.pipelines.routes
 import tasks.runs.routes
+import tasks.schedules.routes
 import tasks.threads.routes
 from console.pages import Pages
 from console.shell import Shell
@@ -125,6 +127,8 @@ def _for_runs(services: Services) -> Routes:
     return [
         *tasks.runs.routes.dispatch_routes(services.runs.dispatch),
         *tasks.runs.routes.run_routes(services.runs.service),
+        *tasks.schedules.routes.routes(services.automation.schedules, services.automation.events),
+        *tasks.pipelines.routes.routes(services.automation.pipelines),
     ]
 
 

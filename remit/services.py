@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from core.database import open_database
 from gateway.calls import ledger
+from remit.wiring.automation import Automation, build_automation
 from remit.wiring.base import Base, Launch
 from remit.wiring.calling import Calling, build_calling
 from remit.wiring.governance import Governance, build_governance
@@ -29,6 +30,7 @@ class Services(Struct):
     tasks: Tasks
     limits: Limits
     runs: Runs
+    automation: Automation
     calling: Calling
     records: Records
     reviewing: Reviewing
@@ -68,9 +70,20 @@ async def _build(base: Base) -> Services:
     tasks = await build_tasks(base, governance, identity, oauth)
     limits = build_limits(base, governance, tasks)
     runs = build_runs(base, governance, identity, tasks)
+    automation = await build_automation(base, governance, tasks)
     calling = await build_calling(base, governance, identity, tasks)
     records = await build_records(base, governance, identity, calling.gateway.ledger)
     reviewing = build_reviewing(base, governance, records.seal)
     return Services(
-        base, governance, identity, oauth, tasks, limits, runs, calling, records, reviewing
+        base,
+        governance,
+        identity,
+        oauth,
+        tasks,
+        limits,
+        runs,
+        automation,
+        calling,
+        records,
+        reviewing,
     )

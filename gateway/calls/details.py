@@ -42,6 +42,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
     issued_at: datetime | None = None
     task_claim: int = 0
     task_origins: TaskOrigins = ()
+    approvals_until: datetime | None = None
     run_labels: list[str] = []
     new_labels: list[str] = []  # What the call added to them.
     stop: str | None = None
@@ -64,6 +65,7 @@ class Decided(Struct, kw_only=True, omit_defaults=True):
             task_id=event.task_id or "",
             task_claim=self.task_claim,
             task_origins=self.task_origins,
+            approvals_until=self.approvals_until,
             issued_at=self.issued_at,
             chain=event.chain,
             delegation_id=event.delegation_id,

@@ -13,7 +13,7 @@ from litestar.openapi.spec import (
 
 from core.problems import Problem
 from core.web import Asked, decode_json, header
-from gateway.intent import MAX_NESTING
+from policies.arguments import MAX_NESTING
 
 
 def json_of(body: bytes) -> Any:

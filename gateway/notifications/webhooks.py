@@ -1,16 +1,14 @@
 """Webhooks, signed as the Standard Webhooks specification says."""
 
-import hmac
 import time
-from base64 import b64decode, b64encode
 from contextlib import suppress
 
 import aiohttp
 import msgspec
 
+from core.webhook_signatures import SHORTEST_KEY, standard_key, standard_signature
 from gateway.notifications.message import Parcel, Undelivered
 
-_SHORTEST_KEY = 24  # Bytes.
 _CAUSES = {
     aiohttp.ClientConnectorDNSError: "The receiver's host name does not resolve.",
     aiohttp.ClientSSLError: "The TLS handshake failed; is the receiver's certificate trusted?",
@@ -25,13 +23,13 @@ async def send(url: str, keys: str, parcel: Parcel) -> None:
 async def send_body(url: str, keys: str, message_id: str, body: bytes) -> None:
     """`keys` may hold several, so that a receiver can change over in its own time."""
     now = str(int(time.time()))
-    signed = f"{message_id}.{now}.".encode() + body
+    signatures = (standard_signature(_key(each), message_id, now, body) for each in keys.split())
     headers = {
         "Content-Type": "application/json",
         "User-Agent": "Remit",
         "webhook-id": message_id,
         "webhook-timestamp": now,
-        "webhook-signature": " ".join(_signature(key, signed) for key in keys.split()),
+        "webhook-signature": " ".join(signatures),
     }
     if not 200 <= (status := await _post(url, headers, body)) < 300:
         raise Undelivered(f"The receiver answered {status}.")
@@ -44,12 +42,12 @@ def _body(parcel: Parcel) -> bytes:
     return msgspec.json.encode({"type": message.type, "timestamp": message.time, "data": data})
 
 
-def _signature(key: str, signed: bytes) -> str:
+def _key(secret: str) -> bytes:
     with suppress(ValueError):
-        if len(secret := b64decode(key.removeprefix("whsec_"), validate=True)) >= _SHORTEST_KEY:
-            return f"v1,{b64encode(hmac.digest(secret, signed, 'sha256')).decode()}"
+        if len(key := standard_key(secret)) >= SHORTEST_KEY:
+            return key
     raise Undelivered(
-        f"The signing key must be `whsec_` and at least {_SHORTEST_KEY} bytes in base64; "
+        f"The signing key must be `whsec_` and at least {SHORTEST_KEY} bytes in base64; "
         "make one with: echo whsec_$(openssl rand -base64 32)"
     )
 

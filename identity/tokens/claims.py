@@ -64,6 +64,7 @@ class AgentClaims(
     task: str = ""
     claim: int = 0
     origins: TaskOrigins = ()
+    approvals_until: datetime | None = None
     delegation: str | None = None
 
     @classmethod
@@ -77,6 +78,7 @@ class AgentClaims(
             task=mandate.task_id,
             claim=mandate.task_claim,
             origins=mandate.task_origins,
+            approvals_until=mandate.approvals_until,
             delegation=mandate.delegation_id,
         )
 
@@ -93,6 +95,7 @@ class AgentClaims(
             task_id=self.task,
             task_claim=self.claim,
             task_origins=self.origins,
+            approvals_until=self.approvals_until,
             issued_at=self.issued_at,
             chain=self.act.chain,
             delegation_id=self.delegation,

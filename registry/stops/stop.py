@@ -57,5 +57,9 @@ class Stops:
         teams = (("team", team) for each in agents for team in lineage(each.team))
         return self._first([("all", ""), *(("agent", id) for id in agent_ids), *teams])
 
+    def on_work(self, names: Iterable[tuple[str, str]]) -> Stop | None:
+        """For work that no agent does. Each name comes after its scope."""
+        return self._first([("all", ""), *names])
+
     def _first(self, names: Iterable[tuple[str, str]]) -> Stop | None:
         return next(filter(None, (self._by_name[scope].get(name) for scope, name in names)), None)

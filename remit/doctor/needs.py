@@ -15,6 +15,7 @@ _PROSE = ("actions", "description")
 def examine(check: Check, snapshot: Snapshot, environment: Environment) -> None:
     definitions: dict[str, Struct] = {"remit.yaml": snapshot.organization}
     definitions |= {f"connector {name}": each for name, each in snapshot.policy.connectors.items()}
+    definitions |= {f"schedule {n}": s.webhook for n, s in snapshot.schedules.items() if s.webhook}
     needs = {
         (text, is_secret): where
         for where, definition in definitions.items()

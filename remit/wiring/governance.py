@@ -8,7 +8,13 @@ from msgspec import Struct
 from gateway.calls.reader import CallReader
 from gateway.connectors.kinds import installed_kinds
 from gateway.connectors.protocol import Kind
-from gateway.notifications import call_topics, platform_topics, run_topics, task_topics
+from gateway.notifications import (
+    call_topics,
+    platform_topics,
+    run_topics,
+    schedule_topics,
+    task_topics,
+)
 from gateway.notifications.bursts import BurstWatch
 from gateway.notifications.channels import Channels
 from gateway.notifications.notice import Sources
@@ -78,7 +84,13 @@ def _notifications(base: Base, sources: Sources) -> NotificationService:
         log,
         sources,
         channels,
-        [*call_topics.TOPICS, *platform_topics.TOPICS, *run_topics.TOPICS, *task_topics.TOPICS],
+        [
+            *call_topics.TOPICS,
+            *platform_topics.TOPICS,
+            *run_topics.TOPICS,
+            *task_topics.TOPICS,
+            *schedule_topics.TOPICS,
+        ],
     )
     base.subscribe(outbox.subscriber())
     base.run_jobs(outbox.deliveries())

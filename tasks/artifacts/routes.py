@@ -2,7 +2,7 @@ from litestar import Response, get, put
 from litestar.params import FromPath
 from msgspec import Struct
 
-from core.web import AGENTS_AND_PEOPLE, Asked, Routes
+from core.web import AGENTS_AND_PEOPLE, Asked, Routes, read_body
 from tasks.artifacts.service import ANY_CONTENT, Artifact, ArtifactService, require_small
 from tasks.board.routes import TAGS, TASK
 
@@ -25,12 +25,9 @@ def routes(artifacts: ArtifactService) -> Routes:
         request: Asked, task_id: FromPath[str], name: FromPath[str]
     ) -> Artifact:
         """The body is the content, of at most 16 MiB."""
-        content = bytearray()
-        async for chunk in request.stream():
-            require_small(len(content) + len(chunk))
-            content += chunk
+        content = await read_body(request, require_small)
         media_type = request.headers.get("Content-Type") or ANY_CONTENT
-        return await artifacts.put(request.user, task_id, name, bytes(content), media_type)
+        return await artifacts.put(request.user, task_id, name, content, media_type)
 
     @get(f"{TASK}/artifacts", opt=AGENTS_AND_PEOPLE, tags=TAGS)
     async def list_artifacts(request: Asked, task_id: FromPath[str]) -> Artifacts:

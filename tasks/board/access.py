@@ -1,12 +1,13 @@
 """Who may see a task, and who holds it."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from audit.events import Actor
 from core.caller import Caller
 from core.database import Connection, Database
-from core.problems import Forbidden
+from core.problems import Conflict, Forbidden
 from core.sql import Queries
 from identity.people.addresses import SERVICE_ACCOUNTS
 from identity.people.directory import Directory
@@ -28,6 +29,10 @@ class DeadToken(Forbidden):
             "This token's claim has ended: its task was finished, cancelled or taken back, or is "
             "past its deadline. Stop working on it."
         )
+
+
+class Stopped(Conflict):
+    pass
 
 
 class Sight(NamedTuple):
@@ -90,7 +95,8 @@ class Access:
 
     async def seen(self, caller: Caller, task_id: str) -> tuple[Task, Sight]:
         sight = await self.sight(caller)
-        if not sight.includes(task := await rows.get(self._database, task_id)):
+        task = await rows.get(self._database, task_id)
+        if not (sight.includes(task) or await self._has_step_beside(sight, task)):
             raise rows.NoSuchTask
         return task, sight
 
@@ -107,6 +113,24 @@ class Access:
         # Looking the person up has brought the commit and the stops up to date.
         if denial := lack_of_standing(self._registry.cached, mandate, person):
             raise Forbidden(denial.reason)
+
+    async def require_unstopped(self, tasks: Iterable[Task]) -> None:
+        """Before Remit posts them: work must not pile up behind a stop."""
+        live = await self._registry.fresh()
+        for task in tasks if live.stops.all else ():
+            stop = live.stops.on_work([("person", task.person_id), *task.origins])
+            if task.agent_id:
+                person = await self._directory.get(task.person_id)
+                stop = live.stops.covering(live.snapshot.policy, task.mandate(), person, action="")
+            if stop:
+                raise Stopped(f"Nothing was started, since a stop is on: {stop.reason}")
+
+    async def _has_step_beside(self, sight: Sight, task: Task) -> bool:
+        """Whoever does or reviews a step of a pipeline's run needs what the others handed in."""
+        if not (task.origin.step and sight.person_id):
+            return False
+        run_id = task.origin.pipeline_run
+        return bool(await self._database.fetchval(SQL.has_step, run_id, sight.person_id))
 
     async def _agents_sight(self, mandate: Mandate) -> Sight:
         await self.require_standing(mandate)

@@ -46,6 +46,9 @@ class Draft(NamedTuple):
     brief: Brief
     depends_on: Sequence[str] = ()
 
+    def with_inputs(self, more: Sequence[str]) -> "Draft":
+        return self._replace(brief=replace(self.brief, inputs=[*self.brief.inputs, *more]))
+
 
 class Board:
     def __init__(self, log: AuditLog, texts: TextStore, labels: Labels) -> None:

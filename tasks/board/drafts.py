@@ -47,7 +47,7 @@ class Drafts:
     async def for_person(self, caller: Caller, envelope: Envelope) -> Draft:
         """In their own name, or in that of a service account that their group owns."""
         name = envelope.authority.on_behalf_of or caller.id
-        person = await self._own_name(caller, name.strip().lower())
+        person = await self.own_name(caller, name)
         initiator = Initiator("person", caller.id, origin="person")
         return await self._topmost(envelope, person, initiator, caller)
 
@@ -55,7 +55,7 @@ class Drafts:
         """For a schedule, an event or a pipeline. Raises a `Problem` if it has no authority."""
         if (name := envelope.authority.on_behalf_of) is None:
             raise Problem("`authority.on_behalf_of` must name a person or a service account.")
-        draft = await self._topmost(envelope, await self._person(name), initiator, SYSTEM)
+        draft = await self._topmost(envelope, await self.person(name), initiator, SYSTEM)
         return draft._replace(task=replace(draft.task, origin=origin))
 
     async def for_leader(
@@ -76,16 +76,16 @@ class Drafts:
         if named.agent:
             await self._agent(named.agent)
             return Actor("agent", named.agent)
-        person = await self._person(named.person or "")
+        person = await self.person(named.person or "")
         if person.service_account:
             raise Problem("A service account can neither do nor review a task; name a person.")
         return Actor("person", person.id)
 
-    async def _own_name(self, caller: Caller, name: str) -> Person:
+    async def own_name(self, caller: Caller, name: str) -> Person:
         """A stranger gets the same answer as a colleague, so the directory cannot be probed."""
         if caller.kind in ("person", "operator"):
             try:
-                person = await self._person(name)
+                person = await self.person(name.strip().lower())
                 account = person.service_account
                 if person.id == caller.id or (account and account.owner in caller.groups):
                     return person
@@ -165,7 +165,7 @@ class Drafts:
             raise Problem(f"In the live commit, {unknown('agent', name, agents)}")
         return agents[name]
 
-    async def _person(self, name: str) -> Person:
+    async def person(self, name: str) -> Person:
         declared = (await self._registry.fresh()).snapshot.organization.service_accounts
         account = name.removesuffix(SERVICE_ACCOUNTS)
         find = (

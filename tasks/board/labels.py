@@ -33,6 +33,11 @@ class Labels:
             event = _labelled(by, task.person_id, task.id, task.id, labels)
             await self._log.append(connection, event)
 
+    async def add(self, connection: Connection, task: Task, labels: list[str], by: Caller) -> None:
+        """For a task that is new in this transaction, and so has none."""
+        await connection.execute(SQL.add, task.person_id, task.id, labels)
+        await self._log.append(connection, _labelled(by, task.person_id, task.id, task.id, labels))
+
     async def read(self, task_ids: Collection[str], by: Caller) -> None:
         """After fetching what is to be shown, and before showing it."""
         if not isinstance(by, AgentCaller):

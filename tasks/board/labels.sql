@@ -7,3 +7,6 @@ ON CONFLICT (person_id, run_key) DO UPDATE
 SET labels = ARRAY(SELECT DISTINCT unnest(run.labels || excluded.labels))
 WHERE NOT run.labels @> excluded.labels
 RETURNING labels
+
+-- name: add
+INSERT INTO run_labels (person_id, run_key, labels) VALUES ($1, $2, $3)

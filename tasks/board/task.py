@@ -50,6 +50,7 @@ class Origin(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pipeline: str | None = None
     pipeline_run: str | None = None
     step: str | None = None
+    approvals_until: datetime | None = None
 
 
 class Amounts(Struct, frozen=True):
@@ -169,6 +170,7 @@ class Task(Struct, frozen=True, kw_only=True):
             task_id=self.id,
             task_claim=self.claim,
             task_origins=self.origins,
+            approvals_until=self.origin.approvals_until,
             issued_at=self.created_at,
             chain=self.chain,
             delegation_id=self.delegation_id,

@@ -9,5 +9,9 @@ SELECT task_id, kind, sealed FROM task_texts WHERE task_id = ANY ($1) AND kind =
 SELECT task_id || '/' || kind, sealed FROM task_texts
 
 -- name: erase
+-- Also the briefs of a pipeline's steps that were handed the author's outputs.
 DELETE FROM task_texts WHERE task_id = ANY ($1) OR author = $2 OR task_id || '/' || kind = ANY ($3)
+    OR (kind = 'brief' AND task_id IN (
+        SELECT task_id FROM pipeline_tasks JOIN task_dependencies USING (task_id)
+        WHERE needs IN (SELECT task_id FROM task_texts WHERE kind = 'work' AND author = $2)))
 RETURNING task_id, kind

@@ -22,7 +22,7 @@ ByName: TypeAlias = Annotated[
     dict[Annotated[str, Meta(max_length=2000)], Text], Meta(max_length=100)
 ]
 ArtifactNames: TypeAlias = Callable[[Connection, str], Awaitable[Collection[str]]]
-_ARTIFACT = "artifact:"
+ARTIFACT = "artifact:"
 
 
 class Submission(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -90,14 +90,14 @@ class Working:
 
 def checked(submission: Submission, brief: Brief, artifacts: Collection[str]) -> Work:
     """Names all that is missing at once."""
-    stored = {name: _ARTIFACT + name for name in brief.outputs_expected if name in artifacts}
+    stored = {name: ARTIFACT + name for name in brief.outputs_expected if name in artifacts}
     outputs = stored | {name: text for name, text in submission.outputs.items() if text.strip()}
     evidence = _in_order(submission.evidence, brief.acceptance)
     missing = [f"the output {quoted(n)}" for n in brief.outputs_expected if n not in outputs]
     lines = zip(brief.acceptance, evidence, strict=True)
     missing += [f"evidence for {quoted(line)}" for line, text in lines if not text.strip()]
-    cited = (text for text in (*outputs.values(), *evidence) if text.startswith(_ARTIFACT))
-    names = {(text.removeprefix(_ARTIFACT).split() or [""])[0] for text in cited}
+    cited = (text for text in (*outputs.values(), *evidence) if text.startswith(ARTIFACT))
+    names = {(text.removeprefix(ARTIFACT).split() or [""])[0] for text in cited}
     missing += [f"the artifact {quoted(name)}" for name in sorted(names.difference(artifacts))]
     if missing:
         raise Problem(f"The work is not complete. It lacks {'; '.join(missing)}.")

@@ -116,7 +116,9 @@ class RunService(Struct, frozen=True, kw_only=True):
         is_final = why.category in _LASTING or await connection.fetchval(
             SQL.has_acted, task.id, run.started_at
         )
-        retries = 0 if is_final else max(run.retries, task.retries)
+        # A pipeline's step says by itself when it escalates.
+        most = task.retries if task.origin.step else max(run.retries, task.retries)
+        retries = 0 if is_final else most
         failed = moves.failed(replace(task, retries=retries), why.category)
         return replace(failed, retries=task.retries)
 

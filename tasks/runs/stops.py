@@ -25,8 +25,11 @@ class StoppableWork(Struct, frozen=True):
         if scope == "task":
             return await self._require_task(caller, name)
         caller.require(Role.ADMIN, to=f"stop a {scope}")
-        if not await self.database.fetchval(SQL.has_origin, {scope: name}):
-            raise Problem(f"Nothing was stopped: no task has come from a {scope} of this name.")
+        snapshot = (await self.registry.fresh()).snapshot
+        is_declared = name in (snapshot.schedules if scope == "schedule" else snapshot.pipelines)
+        if not (is_declared or await self.database.fetchval(SQL.has_origin, {scope: name})):
+            fault = f"the repo declares none, and no task has come from a {scope} of this name"
+            raise Problem(f"Nothing was stopped: {fault}.")
         return None
 
     async def _require_task(self, caller: Caller, task_id: str) -> None:

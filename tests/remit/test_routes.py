@@ -79,6 +79,13 @@ TABLE = {
         POST /v1/tasks/{task_id}/release
     """,
     "people": """
+        GET /v1/pipeline-runs
+        GET /v1/pipeline-runs/{run_id}
+        POST /v1/pipeline-runs/{run_id}/cancel
+        GET /v1/pipelines
+        POST /v1/pipelines/{name}/runs
+        GET /v1/schedules
+        POST /v1/schedules/{name}/run
         GET /v1/accounts
         DELETE /v1/accounts/{connector}
         GET /v1/approvals
@@ -184,6 +191,9 @@ TABLE = {
     "the Git host": """
         POST /v1/sync/webhook
     """,
+    "the sender of that webhook": """
+        POST /v1/events/{name}
+    """,
     "the directory": """
         GET,POST,PUT,PATCH,DELETE /scim/v2
         GET,POST,PUT,PATCH,DELETE /scim/v2/{path}
@@ -198,6 +208,7 @@ LET_IN = {
     "people and jobs": PEOPLE | {"job"},
     "browsers": {"browser"},
     "the directory": {"scim"},
+    "the sender of that webhook": set(),
     "the Git host": {"webhook"},
     "Prometheus and people": PEOPLE - {"browser"} | {"metrics"},
 }

@@ -1,0 +1,137 @@
+"""What schedules and pipelines mean beside the rest of the repo."""
+
+from collections.abc import Callable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from typing import TypeAlias
+
+from core.ids import is_id
+from policies.patterns import Patterns
+from registry.documents import Document
+from registry.findings import quoted, unknown
+from registry.loader import Decoded, Repo
+from registry.work.envelope import Authority, Envelope, Reviewer
+from registry.work.pipeline import Pipeline, Step
+from registry.work.schedule import Schedule
+
+Path: TypeAlias = tuple[str | int, ...]
+Faults: TypeAlias = Iterator[tuple[Path, str]]
+
+
+class WorkChecks:
+    """Reports to the documents. `check_actions` reports the patterns that match no action."""
+
+    def __init__(
+        self,
+        repo: Repo,
+        decoded: Decoded,
+        check_actions: Callable[[Document, Path, Patterns], object],
+    ) -> None:
+        self._repo, self._decoded = repo, decoded
+        self._check_actions = check_actions
+
+    def run(self) -> None:
+        for name, schedule in self._decoded.schedules.items():
+            if schedule:
+                document = self._repo.named["schedules"][name]
+                _report(document, self._schedule(document, schedule))
+        for name, pipeline in self._decoded.pipelines.items():
+            if pipeline:
+                document = self._repo.named["pipelines"][name]
+                _report(document, self._pipeline(document, pipeline))
+
+    def _schedule(self, document: Document, schedule: Schedule) -> Faults:
+        for key in ("catch_up", "overlap") if schedule.webhook else ():
+            if document.find(key):
+                yield (key,), f"`{key}` is for `cron`; each delivery starts its own work"
+        if task := schedule.task:
+            yield from self._envelope(document, ("task",), task)
+            if task.depends_on:
+                yield ("task", "depends_on"), "for tasks that wait for others, start a `pipeline`"
+            yield from self._principal(schedule, list(filter(None, [task.authority.agent])))
+        elif schedule.pipeline not in (pipelines := self._decoded.pipelines):
+            yield ("pipeline",), unknown("pipeline", schedule.pipeline or "", pipelines)
+        elif pipeline := pipelines[schedule.pipeline]:
+            yield from self._principal(schedule, pipeline.agents)
+
+    def _principal(self, schedule: Schedule, agents: list[str]) -> Faults:
+        """The directory is not at hand, so only a service account can be checked here."""
+        name, organization = schedule.on_behalf_of, self._decoded.organization
+        if "@" in name or is_id(name):
+            if not agents:
+                fault = "work in a person's name rests on their delegation to an agent"
+                yield ("on_behalf_of",), f"{fault}; name an agent, or a service account here"
+        elif organization and name not in (accounts := organization.service_accounts):
+            fault = unknown("service account", name, accounts)
+            yield ("on_behalf_of",), f"{fault} (a person is named by their address)"
+        elif organization and (others := sorted(set(agents) - set(accounts[name].agents))):
+            fault = f"add {', '.join(map(quoted, others))} to this service account's `agents`"
+            yield ("on_behalf_of",), f"{fault} in {self._repo.organization.file}"
+
+    def _pipeline(self, document: Document, pipeline: Pipeline) -> Faults:
+        steps = {step.name: step for step in reversed(pipeline.steps)}
+        for index, step in enumerate(pipeline.steps):
+            path = ("steps", index)
+            if steps[step.name] is not step:
+                yield (*path, "name"), f"an earlier step is named {quoted(step.name)} too"
+            yield from self._envelope(document, path, step)
+            yield from _links(path, step, steps)
+            if to := step.next_assignee:
+                yield from self._assignee(document, (*path, "escalate_to"), to, step.reviewer)
+        yield from _cycles(pipeline)
+
+    def _envelope(self, document: Document, path: Path, envelope: Envelope) -> Faults:
+        authority, reviewer = envelope.authority, envelope.reviewer
+        yield from self._assignee(document, (*path, "authority"), authority, reviewer)
+        if reviewer and reviewer.agent and reviewer.agent not in (agents := self._decoded.agents):
+            yield (*path, "reviewer", "agent"), unknown("agent", reviewer.agent, agents)
+        if envelope.deadline:
+            yield (*path, "deadline"), "a fixed time would soon be past; use `budget.minutes`"
+
+    def _assignee(
+        self, document: Document, path: Path, party: Authority, reviewer: Reviewer | None
+    ) -> Faults:
+        if party.on_behalf_of:
+            fault = "remove this: the work is for its schedule's `on_behalf_of`, or its starter"
+            yield (*path, "on_behalf_of"), fault
+        if reviewer and _who(reviewer) == _who(party):
+            yield path, "this is also the `reviewer`; nobody reviews their own work"
+        if party.agent and party.agent not in (agents := self._decoded.agents):
+            yield (*path, "agent"), unknown("agent", party.agent, agents)
+        elif party.agent and party.scopes and (agent := agents[party.agent]):
+            self._check_actions(document, (*path, "scopes"), party.scopes)
+            for index, scope in enumerate(party.scopes):
+                if not agent.actions.covers(scope):
+                    fault = f"{quoted(scope)} goes beyond the `actions` of {party.agent}"
+                    yield (*path, "scopes", index), fault
+
+
+def _who(party: Authority | Reviewer) -> tuple[str | None, str]:
+    return party.agent, (party.person or "").lower()
+
+
+def _links(path: Path, step: Step, steps: dict[str, Step]) -> Faults:
+    for index, name in enumerate(step.depends_on):
+        if name not in steps:
+            yield (*path, "depends_on", index), unknown("step", name, steps)
+    if (source := step.for_each) is None:
+        return
+    if source.step not in step.depends_on:
+        yield (*path, "for_each"), f"add {quoted(source.step)} to this step's `depends_on`"
+    elif (earlier := steps.get(source.step)) and earlier.for_each:
+        yield (*path, "for_each"), f"{quoted(source.step)} fans out too; join it in a step between"
+    elif earlier and source.name not in earlier.outputs_expected:
+        yield (*path, "for_each"), unknown("output", source.name, earlier.outputs_expected)
+
+
+def _cycles(pipeline: Pipeline) -> Faults:
+    try:
+        TopologicalSorter({step.name: step.depends_on for step in pipeline.steps}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        index = [step.name for step in pipeline.steps].index(cycle[0])
+        yield ("steps", index, "depends_on"), f"a cycle: {' waits for '.join(cycle)}"
+
+
+def _report(document: Document, faults: Faults) -> None:
+    for path, message in faults:
+        document.report(document.locate(*path), message)

@@ -1,0 +1,57 @@
+"""`pipelines/NAME.yaml`: a graph of steps, each of which becomes a task when its turn comes."""
+
+from datetime import timedelta
+from typing import Annotated, Self, TypeAlias
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from policies.definitions import Definition
+from registry.work.envelope import Authority, Envelope
+
+SELF = "self"  # As a `person`: the one that the run is for.
+
+StepName: TypeAlias = Annotated[
+    str,
+    Meta(
+        pattern="^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$",
+        description="a name of up to 64 letters, digits, `_` or `-`",
+    ),
+]
+
+
+class Output(Struct, frozen=True):
+    step: str
+    name: str
+
+    @classmethod
+    def parse(cls, value: str) -> Self:
+        step, _, name = value.strip().partition(".")
+        if not (step and name):
+            raise ValueError("name a step and one of its outputs, as in design.parts")
+        return cls(step, name)
+
+
+class Step(Envelope, frozen=True, kw_only=True):
+    name: StepName
+    retries: Annotated[int, Meta(ge=0, le=10)] = 1  # So the second failure is its last.
+    for_each: Output | None = None  # One task for each line of this.
+    escalate_to: Authority | None = None
+
+    @property
+    def next_assignee(self) -> Authority | None:
+        """An agent that names no scopes has the step's."""
+        if self.escalate_to and self.escalate_to.agent and self.escalate_to.scopes is None:
+            return replace(self.escalate_to, scopes=self.authority.scopes)
+        return self.escalate_to
+
+
+class Pipeline(Definition, frozen=True, kw_only=True):
+    description: str = ""
+    timeout: timedelta = timedelta(days=30)
+    steps: Annotated[list[Step], Meta(min_length=1, max_length=100)]
+
+    @property
+    def agents(self) -> list[str]:
+        parties = (each for step in self.steps for each in (step.authority, step.escalate_to))
+        return sorted({party.agent for party in parties if party and party.agent})

@@ -1,0 +1,48 @@
+"""`schedules/NAME.yaml`: work that starts with nobody present, by the clock or by a webhook."""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+from core.environment import SecretName
+from policies.definitions import Definition, Name, RateLimit
+from policies.expressions import PayloadCondition
+from registry.work.cron import Cron, TimeOfDay, Zone
+from registry.work.envelope import Envelope, Someone
+
+UNTRUSTED = "untrusted"  # The label of a run that was handed a webhook's payload.
+
+
+class Webhook(Definition, frozen=True, kw_only=True):
+    secret: SecretName
+    proof: Literal["standard", "github", "bearer"] = "standard"
+    when: PayloadCondition | None = None
+    rate_limit: RateLimit = RateLimit(60, 60)
+
+
+class Schedule(Definition, frozen=True, kw_only=True):
+    description: str = ""
+    cron: Cron | None = None
+    webhook: Webhook | None = None
+    time_zone: Zone | None = None
+    catch_up: timedelta = timedelta(hours=1)  # How late a slot may still start.
+    overlap: bool = False  # Whether a slot starts while the work of an earlier one is open.
+    on_behalf_of: Someone
+    approvals_until: TimeOfDay | None = None
+    task: Envelope | None = None
+    pipeline: Name | None = None
+
+    def __post_init__(self) -> None:
+        if (self.cron is None) == (self.webhook is None):
+            raise ValueError("say what starts the work, with either `cron` or `webhook`")
+        if (self.task is None) == (self.pipeline is None):
+            raise ValueError("say what is started, with either `task` or `pipeline`")
+        if (self.cron or self.approvals_until) and not self.time_zone:
+            raise ValueError("a time of day needs a `time_zone`, such as Europe/Berlin or UTC")
+        if not timedelta(minutes=1) <= self.catch_up <= timedelta(days=7):
+            raise ValueError("`catch_up` must be between 1m and 7d")
+
+    def morning_after(self, start: datetime) -> datetime | None:
+        """Until when the calls of work that starts then may wait for approval."""
+        if self.approvals_until and self.time_zone:
+            return self.approvals_until.next_after(start, self.time_zone)
+        return None

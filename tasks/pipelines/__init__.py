@@ -1,0 +1,1 @@
+"""Runs of the task graphs in `pipelines/`."""

@@ -1,0 +1,188 @@
+"""Starts runs, moves them on, and ends them. This checks no permission.
+
+The end of a step's task enqueues a job in the same transaction. The job works out from the rows
+what is due, so it may run late, twice, or beside another. A run changes only under its person's
+lock, as its tasks do.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from audit.log import AuditLog, Entry, Subscriber
+from core.background import Duty
+from core.caller import SYSTEM, Caller
+from core.database import Connection, Database, transaction
+from core.ids import new_id
+from core.problems import NotFound, Problem, Unavailable
+from core.sql import Queries
+from policies.request import Initiator
+from registry.findings import unknown
+from registry.live import Registry
+from registry.loader import load_pipeline
+from registry.snapshot import Snapshot
+from registry.work.pipeline import Pipeline
+from tasks.board import moves, rows
+from tasks.board.board import MOVED_TO, Board
+from tasks.board.task import ENDED as TASK_ENDS
+from tasks.board.task import OPEN, Origin, State, Task
+from tasks.pipelines.drafting import Drafting, StepDraft
+from tasks.pipelines.inputs import UnfitOutputs
+from tasks.pipelines.progress import Progress
+from tasks.pipelines.run import ENDED, ESCALATED, STARTED, Ending, PipelineRun, get_run, tasks_of
+
+SQL = Queries(__file__)
+
+
+class Start(NamedTuple):
+    """What a run is started with. The `inputs` go to the steps that depend on none."""
+
+    pipeline: str
+    person_id: str
+    initiator: Initiator
+    origin: Origin
+    inputs: Sequence[str]
+
+
+class Opening(NamedTuple):
+    """A run whose authority has been checked, and that has no row yet."""
+
+    run: PipelineRun
+    first: list[StepDraft]
+
+
+class Engine(Struct, frozen=True):
+    database: Database
+    log: AuditLog
+    registry: Registry
+    board: Board
+    drafting: Drafting
+
+    def subscriber(self) -> Subscriber:
+        async def advance(entry: Entry) -> None:
+            await self.advance(entry.event.facts["pipeline_run"])
+
+        return Subscriber(
+            name="advance pipeline",
+            types=[MOVED_TO[state] for state in TASK_ENDS],
+            wants=lambda event: "step" in event.facts,
+            run=advance,
+            concurrency=4,
+        )
+
+    def duties(self) -> list[Duty]:
+        return [Duty("pipeline timeouts", 10, self._end_overdue)]
+
+    async def prepare(self, snapshot: Snapshot, start: Start) -> Opening:
+        """Raises a `Problem` if any step, however late, could not be posted now."""
+        if (pipeline := snapshot.pipelines.get(start.pipeline)) is None:
+            fault = unknown("pipeline", start.pipeline, snapshot.pipelines)
+            raise NotFound(f"In the live commit, {fault}")
+        run, first = _new_run(start, snapshot.commit, pipeline), []
+        for step in pipeline.steps:
+            try:
+                drafted = await self.drafting.first(run, step, start.inputs)
+            except Problem as problem:
+                problem.detail = f"The step {step.name} cannot be posted. {problem.detail}"
+                raise
+            first += [] if step.depends_on else [drafted]
+        return Opening(run, first)
+
+    async def open(self, connection: Connection, opening: Opening, by: Caller) -> list[Task]:
+        run = opening.run
+        whose = run.id, run.pipeline, run.commit, run.person_id, run.initiator, run.origin
+        await connection.execute(SQL.add, *whose, run.started_at, run.deadline)
+        await self.log.append(connection, run.event(STARTED, by))
+        return await self._post(connection, run, opening.first, by)
+
+    async def advance(self, run_id: str) -> None:
+        if (run := await get_run(self.database, run_id)).ended_at:
+            return
+        progress = Progress(await self.definition(run), await tasks_of(self.database, run.id))
+        if not (due := progress.ending() or await self._draft_due(run, progress)):
+            return
+        async with transaction(self.database) as connection:
+            if isinstance(due, Ending):
+                await self.end(connection, run, due)
+            elif await _lock_if_running(connection, run):
+                placed = await tasks_of(connection, run.id)
+                if fresh := [each for each in due if each.place not in placed]:
+                    await self._post(connection, run, fresh, SYSTEM)
+
+    async def end(
+        self, connection: Connection, run: PipelineRun, ending: Ending, by: Caller = SYSTEM
+    ) -> bool:
+        """Cancels its open tasks. False if it had ended already."""
+        if not await _lock_if_running(connection, run):
+            return False
+        state, cause, step, reason = ending
+        await connection.execute(SQL.end, run.id, state, cause, step)
+        event = run.event(ENDED, by, state=state, cause=cause, step=step)
+        await self.log.append(connection, event, {"reason": reason} if reason else None)
+        for each in (await tasks_of(connection, run.id)).values():
+            if each.state in OPEN and (task := await rows.lock(connection, each.id)).state in OPEN:
+                cancelled = moves.ended(task, State.CANCELLED, "parent_ended")
+                await self.board.apply(connection, cancelled, by)
+        return True
+
+    async def definition(self, run: PipelineRun) -> Pipeline:
+        if (snapshot := self.registry.cached.snapshot).commit == run.commit:
+            return snapshot.pipelines[run.pipeline]
+        files = await self.registry.files(run.commit)
+        return await asyncio.to_thread(load_pipeline, files, run.pipeline)
+
+    async def _draft_due(self, run: PipelineRun, progress: Progress) -> list[StepDraft] | Ending:
+        due: list[StepDraft] = []
+        try:
+            for place, failed in progress.escalations().items():
+                step = progress.steps[place.step]
+                due.append(await self.drafting.escalation(run, step, place, failed))
+            for step in progress.ready():
+                due += await self.drafting.later(run, step, progress)
+        except Unavailable:
+            raise  # The job is tried again.
+        except UnfitOutputs as problem:
+            return Ending("failed", "unfit_outputs", step.name, problem.detail)
+        except Problem as problem:
+            return Ending("failed", "no_authority", step.name, problem.detail)
+        return due
+
+    async def _post(
+        self, connection: Connection, run: PipelineRun, due: list[StepDraft], by: Caller
+    ) -> list[Task]:
+        tasks = await self.board.add(connection, [each.draft for each in due], by)
+        for task, (place, _, replaces) in zip(tasks, due, strict=True):
+            await connection.execute(SQL.place, run.id, *place, task.id)
+            if replaces:
+                await self.board.labels.inherit(connection, task, [replaces], by)
+                await self.board.record(connection, ESCALATED, task, by, failed_task=replaces)
+        return tasks
+
+    async def _end_overdue(self) -> None:
+        for row in await self.database.fetch(SQL.overdue):
+            async with transaction(self.database) as connection:
+                run = await get_run(connection, row["id"])
+                await self.end(connection, run, Ending("failed", "timeout"))
+
+
+def _new_run(start: Start, commit: str, pipeline: Pipeline) -> PipelineRun:
+    run_id, now = new_id(), datetime.now(UTC)
+    return PipelineRun(
+        id=run_id,
+        pipeline=start.pipeline,
+        commit=commit,
+        person_id=start.person_id,
+        initiator=start.initiator,
+        origin=replace(start.origin, pipeline=start.pipeline, pipeline_run=run_id),
+        started_at=now,
+        deadline=now + pipeline.timeout,
+    )
+
+
+async def _lock_if_running(connection: Connection, run: PipelineRun) -> bool:
+    await rows.lock_person(connection, run.person_id)
+    return (await get_run(connection, run.id)).ended_at is None

@@ -1,0 +1,92 @@
+"""A run of a pipeline, as its rows have it. Nothing here is personal: that is all in its tasks."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple, TypeAlias
+
+import asyncpg
+import msgspec
+from msgspec import Struct
+
+from audit.events import Actor, Event
+from core.caller import Caller
+from core.database import Connection, Database
+from core.ids import is_id
+from core.problems import NotFound
+from core.sql import Queries
+from policies.request import Initiator
+from tasks.board import rows
+from tasks.board.task import Origin, Task
+
+SQL = Queries(__file__)
+STARTED, ESCALATED, ENDED = "pipeline.started", "pipeline.escalated", "pipeline.ended"
+
+RunState: TypeAlias = Literal["running", "completed", "failed", "cancelled"]
+RunCause: TypeAlias = Literal[
+    "step_failed", "step_cancelled", "no_authority", "unfit_outputs", "timeout", "requested"
+]
+
+
+class PipelineRun(Struct, frozen=True, kw_only=True):
+    id: str
+    pipeline: str
+    commit: str  # Whose definition it keeps.
+    person_id: str
+    initiator: Initiator
+    origin: Origin
+    state: RunState = "running"
+    cause: RunCause | None = None
+    step: str | None = None  # Where it ended short.
+    started_at: datetime
+    deadline: datetime
+    ended_at: datetime | None = None
+
+    def event(self, type: str, by: Caller, **facts: object) -> Event:
+        facts |= msgspec.to_builtins(self.origin)
+        return Event(
+            type=type,
+            actor=Actor.of(by),
+            on_behalf_of=self.person_id,
+            initiator=self.initiator,
+            policy_commit=self.commit,
+            facts={name: value for name, value in facts.items() if value is not None},
+        )
+
+
+class Place(NamedTuple):
+    """Of a task in its run. Each is filled once."""
+
+    step: str
+    item: int = 0  # From 1, in a step that fans out.
+    is_escalation: bool = False
+
+
+class Ending(NamedTuple):
+    state: RunState
+    cause: RunCause | None = None
+    step: str | None = None
+    reason: str | None = None
+
+
+Placed: TypeAlias = dict[Place, Task]
+
+
+class NoSuchRun(NotFound):
+    def __init__(self) -> None:
+        super().__init__("No run with this id is yours to see; `remit pipeline list` has yours.")
+
+
+def run_of(row: asyncpg.Record) -> PipelineRun:
+    return msgspec.convert(dict(row), PipelineRun)
+
+
+async def get_run(connection: Connection | Database, run_id: str) -> PipelineRun:
+    if not is_id(run_id) or not (row := await connection.fetchrow(SQL.get, run_id)):
+        raise NoSuchRun
+    return run_of(row)
+
+
+async def tasks_of(connection: Connection | Database, run_id: str) -> Placed:
+    """In the order of their places."""
+    found = await connection.fetch(SQL.tasks, run_id)
+    placed = {Place(row["step"], row["item"], row["is_escalation"]): row for row in found}
+    return {place: rows.task_of(row) for place, row in placed.items()}

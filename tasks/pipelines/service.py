@@ -1,0 +1,128 @@
+"""What people do with pipelines: start a run, follow it, and cancel it."""
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from audit.events import Actor
+from core.caller import Caller, Role
+from core.database import Database, transaction
+from core.failures import Category
+from core.ids import is_id
+from core.problems import Conflict, Forbidden, Problem
+from core.sql import Queries
+from identity.people.directory import Directory
+from policies.request import Initiator
+from registry.live import Registry
+from registry.work.envelope import Lines, Someone
+from tasks.board.access import Access, Sight
+from tasks.board.drafts import Drafts
+from tasks.board.task import Origin, State
+from tasks.pipelines.engine import Engine, Start
+from tasks.pipelines.run import Ending, NoSuchRun, PipelineRun, Placed, get_run, run_of, tasks_of
+
+SQL = Queries(__file__)
+
+
+class RunOrder(Struct, kw_only=True, forbid_unknown_fields=True):
+    inputs: Lines = []
+    on_behalf_of: Someone | None = None  # A service account that the starter's group owns.
+
+
+class Listed(Struct):
+    name: str
+    description: str
+    steps: list[str]
+
+
+class Pipelines(Struct):
+    pipelines: list[Listed]
+
+
+class RunPage(Struct):
+    runs: list[PipelineRun]
+    next: str | None
+
+
+class StepTask(Struct):
+    id: str
+    item: int
+    is_escalation: bool
+    assignee: Actor
+    state: State
+    category: Category | None
+
+
+class ShownStep(Struct):
+    name: str
+    depends_on: list[str]
+    tasks: list[StepTask]  # None until its turn comes.
+
+
+class ShownRun(PipelineRun, frozen=True, kw_only=True):
+    steps: list[ShownStep]
+    people: dict[str, str]  # Addresses, by id.
+
+
+class PipelineService(Struct, frozen=True):
+    database: Database
+    registry: Registry
+    directory: Directory
+    access: Access
+    drafts: Drafts
+    engine: Engine
+
+    async def declared(self) -> Pipelines:
+        """Anyone may start one, since it gives them no more than posting its tasks would."""
+        pipelines = sorted((await self.registry.fresh()).snapshot.pipelines.items())
+        return Pipelines(
+            [Listed(n, p.description, [s.name for s in p.steps]) for n, p in pipelines]
+        )
+
+    async def start(self, caller: Caller, name: str, order: RunOrder) -> ShownRun:
+        person = await self.drafts.own_name(caller, order.on_behalf_of or caller.id)
+        live, initiator = await self.registry.fresh(), Initiator("person", caller.id, "person")
+        start = Start(name, person.id, initiator, Origin(), order.inputs)
+        opening = await self.engine.prepare(live.snapshot, start)
+        await self.access.require_unstopped([each.draft.task for each in opening.first])
+        async with transaction(self.database) as connection:
+            await self.engine.open(connection, opening, caller)
+        return await self.get(caller, opening.run.id)
+
+    async def page(
+        self, caller: Caller, pipeline: str | None, after: str | None, limit: int
+    ) -> RunPage:
+        """Newest first: those in the caller's names, or all for an admin or an auditor."""
+        if after is not None and not is_id(after):
+            raise Problem("`after` must be the id of a run.")
+        sight = await self.access.sight(caller)
+        names = None if sight.everything else sight.names
+        runs = list(map(run_of, await self.database.fetch(SQL.page, names, pipeline, after, limit)))
+        return RunPage(runs, runs[-1].id if len(runs) == limit else None)
+
+    async def get(self, caller: Caller, run_id: str) -> ShownRun:
+        run, placed, _ = await self._seen(caller, run_id)
+        steps = (await self.engine.definition(run)).steps
+        shown = {step.name: ShownStep(step.name, step.depends_on, []) for step in steps}
+        for (step, item, is_escalation), task in placed.items():
+            each = StepTask(task.id, item, is_escalation, task.assignee, task.state, task.category)
+            shown[step].tasks.append(each)
+        ids = {*run.initiator.people(run.person_id), *(t.assignee_id for t in placed.values())}
+        people = await self.directory.emails_of(set(filter(None, ids)))
+        return ShownRun(**asdict(run), steps=list(shown.values()), people=people)
+
+    async def cancel(self, caller: Caller, run_id: str, reason: str) -> ShownRun:
+        run, _, sight = await self._seen(caller, run_id)
+        if run.person_id not in sight.names and Role.ADMIN not in caller.roles:
+            raise Forbidden("A run is cancelled by the person that it is for, or by an admin.")
+        ending = Ending("cancelled", "requested", reason=reason)
+        async with transaction(self.database) as connection:
+            if not await self.engine.end(connection, run, ending, caller):
+                raise Conflict("The run has ended already.")
+        return await self.get(caller, run_id)
+
+    async def _seen(self, caller: Caller, run_id: str) -> tuple[PipelineRun, Placed, Sight]:
+        """By whoever sees one of its tasks."""
+        sight, run = await self.access.sight(caller), await get_run(self.database, run_id)
+        if not any(map(sight.includes, (placed := await tasks_of(self.database, run.id)).values())):
+            raise NoSuchRun
+        return run, placed, sight

@@ -1,0 +1,95 @@
+"""The scheduler. Every replica runs it, and the one that moves a schedule's row on has its slot."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from core.background import Duty
+from core.database import Connection, Database, transaction
+from core.problems import Problem, Unavailable
+from core.sql import Queries
+from registry.live import Registry
+from registry.snapshot import Snapshot
+from tasks.board.access import Stopped
+from tasks.schedules.launcher import Launch, Launcher, Miss, lock_schedule, would_overlap
+from tasks.schedules.slots import reckon, slots_after, timing_of
+
+SQL = Queries(__file__)
+
+
+class Hand(NamedTuple):
+    """Where a schedule stands."""
+
+    name: str
+    timing: str
+    next_at: datetime
+
+
+class Clock(Struct, frozen=True):
+    database: Database
+    registry: Registry
+    launcher: Launcher
+
+    def duties(self) -> list[Duty]:
+        return [Duty("schedules", 1, self._tick)]
+
+    async def _tick(self) -> None:
+        """The rows are read first, so that none is judged by a commit older than its own."""
+        found = await self.database.fetch(SQL.hands)
+        hands = {row["name"]: Hand(*row[1:]) for row in found if row["name"]}
+        if not (hands or self.registry.cached.snapshot.schedules):
+            return
+        snapshot, now = (await self.registry.fresh()).snapshot, found[0]["now"]
+        timings = {name: t for name, each in snapshot.schedules.items() if (t := timing_of(each))}
+        for name in timings.keys() - hands.keys():
+            first = next(slots_after(snapshot.schedules[name], now))
+            await self.database.execute(SQL.add, name, timings[name], first)
+        for hand in hands.values():
+            if hand.timing != timings.get(hand.name):  # If it has changed, it is new next time.
+                await self.database.execute(SQL.remove, *hand)
+            elif hand.next_at <= now:
+                await self._strike(snapshot, hand, now)
+
+    async def _strike(self, snapshot: Snapshot, hand: Hand, now: datetime) -> None:
+        """A crash before the commit leaves the slot due. After it, the work is on the board."""
+        due, missed, next_at = reckon(snapshot.schedules[hand.name], hand.next_at, now)
+        prepared = await self._prepare(snapshot, hand.name) if due else None
+        async with transaction(self.database) as connection:
+            await lock_schedule(connection, hand.name)
+            if not await connection.fetchval(SQL.move_on, *hand, next_at):
+                return
+            if missed:
+                facts = {"slot": hand.next_at, "slots": missed}
+                await self.launcher.record_miss(
+                    connection, snapshot, hand.name, Miss("outage"), **facts
+                )
+            outcome = "outage"
+            if due and prepared:
+                outcome = await self._fire(connection, snapshot, hand.name, due, prepared)
+            await connection.execute(SQL.note, hand.name, due or hand.next_at, outcome)
+
+    async def _prepare(self, snapshot: Snapshot, name: str) -> Launch | Miss:
+        try:
+            return await self.launcher.prepare(snapshot, name)
+        except Unavailable:
+            raise  # The slot stays due.
+        except Stopped:
+            return Miss("stopped")
+        except Problem as problem:
+            return Miss("no_authority", problem.detail)
+
+    async def _fire(
+        self,
+        connection: Connection,
+        snapshot: Snapshot,
+        name: str,
+        slot: datetime,
+        prepared: Launch | Miss,
+    ) -> str:
+        if isinstance(prepared, Launch) and not await would_overlap(connection, snapshot, name):
+            await self.launcher.start(connection, prepared, slot=slot)
+            return "fired"
+        miss = prepared if isinstance(prepared, Miss) else Miss("overlap")
+        await self.launcher.record_miss(connection, snapshot, name, miss, slot=slot, slots=1)
+        return miss.cause

@@ -1,0 +1,138 @@
+"""Inbound webhooks. A delivery is remembered in the transaction that starts its work."""
+
+import hmac
+from typing import Literal
+
+import structlog
+from msgspec import Struct
+
+from audit.tally import Tally
+from core.background import Duty
+from core.database import Connection, Database, one_row, transaction
+from core.environment import Environment, NotSet
+from core.problems import Problem, SlowDown, TooLarge, Unavailable
+from core.sql import Queries
+from core.web import decode_json
+from policies.arguments import MAX_NESTING, InvalidArgs, is_shallow, require_judgeable
+from policies.expressions import EvaluationError, PayloadCondition
+from registry.live import Registry
+from registry.snapshot import Snapshot
+from registry.work.schedule import Webhook
+from tasks.board.access import Stopped
+from tasks.schedules.launcher import Launch, Launcher, Miss, Started, lock_schedule
+from tasks.schedules.proofs import Delivery, Identity, Unproven, prove
+
+SQL = Queries(__file__)
+log = structlog.get_logger()
+
+REFUSED = "deliveries.refused"
+MAX_BYTES = 256 * 1024
+_TRY_AGAIN_IN = 60  # Seconds.
+
+
+class Receipt(Started, frozen=True, kw_only=True):
+    outcome: Literal["started", "duplicate", "filtered"]
+
+
+class Events(Struct, frozen=True, kw_only=True):
+    database: Database
+    registry: Registry
+    environment: Environment
+    launcher: Launcher
+    refusals: Tally
+    key: bytes  # A bare digest of a payload would let it be guessed.
+
+    def duties(self) -> list[Duty]:
+        return [Duty("old deliveries", 3600, lambda: self.database.execute(SQL.forget))]
+
+    async def receive(self, name: str, delivery: Delivery) -> Receipt:
+        snapshot = (await self.registry.fresh()).snapshot
+        schedule = snapshot.schedules.get(name)
+        webhook = schedule.webhook if schedule else None
+        try:
+            if webhook is None:
+                raise Unproven
+            identity = self._prove(webhook, delivery)
+            payload = _text(delivery.body)
+            if webhook.when and not _passes(webhook.when, delivery.body):
+                return Receipt(outcome="filtered")
+            return await self._start_once(snapshot, name, webhook, identity, payload)
+        except Problem as problem:
+            self.refusals.count(f"{name if webhook else '(unknown)'} {problem.status}")
+            raise
+
+    def _prove(self, webhook: Webhook, delivery: Delivery) -> Identity:
+        try:
+            return prove(webhook.proof, self.environment.secret(webhook.secret).split(), delivery)
+        except (NotSet, ValueError) as error:
+            log.warning("unusable webhook secret", secret=webhook.secret, error=str(error))
+            fault = "This webhook's secret is missing or unfit; Remit's process log says which."
+            raise Unavailable(fault, retry_after=_TRY_AGAIN_IN) from None
+
+    async def _start_once(
+        self, snapshot: Snapshot, name: str, webhook: Webhook, identity: Identity, payload: str
+    ) -> Receipt:
+        """It is screened twice: cheaply before the work is drafted, and exactly under the lock."""
+        digest = hmac.digest(self.key, identity.mark, "sha256")
+        if earlier := await _screen(self.database, name, webhook, digest):
+            return earlier
+        launch = await self._prepare(snapshot, name, payload)
+        async with transaction(self.database) as connection:
+            await lock_schedule(connection, name)
+            if earlier := await _screen(connection, name, webhook, digest):
+                return earlier
+            started = await self.launcher.start(connection, launch)
+            work = started.task, started.pipeline_run
+            await connection.execute(SQL.remember, name, digest, identity.lasts, *work)
+        return Receipt(outcome="started", task=started.task, pipeline_run=started.pipeline_run)
+
+    async def _prepare(self, snapshot: Snapshot, name: str, payload: str) -> Launch:
+        """The sender is told to try again, and not why: it is no user of Remit."""
+        try:
+            return await self.launcher.prepare(snapshot, name, payload)
+        except (Stopped, Unavailable):
+            pass
+        except Problem as problem:
+            miss = Miss("no_authority", problem.detail)
+            await self.launcher.record_miss(self.database, snapshot, name, miss)
+        fault = "This webhook's work is stopped, or lacks authority. Nothing was started."
+        raise Unavailable(fault, retry_after=_TRY_AGAIN_IN)
+
+
+def require_small(size: int) -> None:
+    if size > MAX_BYTES:
+        raise TooLarge(f"A delivery may be at most {MAX_BYTES >> 10} KiB; send a link to the rest.")
+
+
+async def _screen(
+    connection: Connection | Database, name: str, webhook: Webhook, digest: bytes
+) -> Receipt | None:
+    """The receipt of a duplicate. Raises `SlowDown` for a new one that is over the rate limit."""
+    if row := await connection.fetchrow(SQL.earlier, name, digest):
+        return Receipt(outcome="duplicate", task=row["task_id"], pipeline_run=row["pipeline_run"])
+    limit = webhook.rate_limit
+    count, wait = await one_row(connection, SQL.recent, name, limit.seconds, limit.calls)
+    if count >= limit.calls:
+        fault = f"This webhook takes {limit.calls} deliveries in {limit.seconds} s; send it later."
+        raise SlowDown(fault, retry_after=wait)
+    return None
+
+
+def _text(body: bytes) -> str:
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Problem("A delivery must be text, in UTF-8.") from None
+
+
+def _passes(when: PayloadCondition, body: bytes) -> bool:
+    try:
+        if not is_shallow(names := {"payload": decode_json(body)}):
+            raise RecursionError
+        require_judgeable(names)
+        return when.evaluate(when.bind(names))
+    except (ValueError, RecursionError):
+        fault = f"This webhook has a filter, so send JSON that is nested under {MAX_NESTING} deep."
+        raise Problem(fault) from None
+    except (InvalidArgs, EvaluationError) as error:
+        raise Problem(f"The webhook's `when` cannot judge this delivery: {error}.") from None

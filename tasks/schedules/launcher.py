@@ -1,0 +1,121 @@
+"""Starting a schedule's work, whatever set it off: one task, or a run of a pipeline."""
+
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from audit.events import Actor, Event
+from audit.log import AuditLog
+from core.caller import SYSTEM, Caller
+from core.database import Connection, Database
+from core.sql import Queries
+from policies.request import Initiator
+from registry.snapshot import Snapshot
+from registry.work.schedule import UNTRUSTED
+from tasks.board.access import Access
+from tasks.board.board import Board, Draft
+from tasks.board.drafts import Drafts
+from tasks.board.task import Origin, Task
+from tasks.pipelines.engine import Engine, Opening, Start
+
+SQL = Queries(__file__)
+FIRED, MISSED = "schedule.fired", "schedule.missed"
+
+MissCause: TypeAlias = Literal["outage", "stopped", "overlap", "no_authority"]
+
+
+class Started(Struct, frozen=True, kw_only=True):
+    task: str | None = None
+    pipeline_run: str | None = None
+
+
+class Launch(NamedTuple):
+    """Work whose authority has been checked, and that has not started."""
+
+    commit: str
+    work: Draft | Opening
+
+    @property
+    def tasks(self) -> list[Task]:
+        if isinstance(self.work, Draft):
+            return [self.work.task]
+        return [each.draft.task for each in self.work.first]
+
+
+class Miss(NamedTuple):
+    cause: MissCause
+    reason: str | None = None  # It may name a person.
+
+
+class Launcher(Struct, frozen=True):
+    log: AuditLog
+    board: Board
+    drafts: Drafts
+    access: Access
+    engine: Engine
+
+    async def prepare(self, snapshot: Snapshot, name: str, payload: str | None = None) -> Launch:
+        """Raises `Stopped`, or another `Problem` if the work has no authority."""
+        schedule, initiator = snapshot.schedules[name], _initiator(snapshot, name)
+        origin = Origin(schedule=name, approvals_until=schedule.morning_after(datetime.now(UTC)))
+        inputs = [] if payload is None else [f"payload:{payload}"]
+        person = await self.drafts.person(schedule.on_behalf_of)
+        if task := schedule.task:
+            envelope = replace(task, authority=replace(task.authority, on_behalf_of=person.id))
+            draft = await self.drafts.for_remit(envelope, initiator, origin)
+            launch = Launch(snapshot.commit, draft.with_inputs(inputs))
+        else:
+            start = Start(schedule.pipeline or "", person.id, initiator, origin, inputs)
+            launch = Launch(snapshot.commit, await self.engine.prepare(snapshot, start))
+        await self.access.require_unstopped(launch.tasks)
+        return launch
+
+    async def start(
+        self, connection: Connection, launch: Launch, by: Caller = SYSTEM, **facts: object
+    ) -> Started:
+        if isinstance(launch.work, Draft):
+            tasks = await self.board.add(connection, [launch.work], by)
+            started = Started(task=tasks[0].id)
+        else:
+            tasks = await self.engine.open(connection, launch.work, by)
+            started = Started(pipeline_run=launch.work.run.id)
+        if tasks[0].initiator.kind == "event":  # Later steps and subtasks inherit it.
+            for task in tasks:
+                await self.board.labels.add(connection, task, [UNTRUSTED], by)
+        await self.board.record(connection, FIRED, tasks[0], by, commit=launch.commit, **facts)
+        return started
+
+    async def record_miss(
+        self,
+        connection: Connection | Database,
+        snapshot: Snapshot,
+        name: str,
+        miss: Miss,
+        **facts: object,
+    ) -> None:
+        event = Event(
+            type=MISSED,
+            actor=Actor.of(SYSTEM),
+            initiator=_initiator(snapshot, name),
+            policy_commit=snapshot.commit,
+            facts={"schedule": name, "cause": miss.cause, **facts},
+        )
+        await self.log.append(connection, event, {"reason": miss.reason} if miss.reason else None)
+
+
+async def lock_schedule(connection: Connection, name: str) -> None:
+    await connection.execute(SQL.lock, name)
+
+
+async def would_overlap(connection: Connection, snapshot: Snapshot, name: str) -> bool:
+    """Under the schedule's lock."""
+    is_allowed = snapshot.schedules[name].overlap
+    return not is_allowed and await connection.fetchval(SQL.is_busy, {"schedule": name})
+
+
+def _initiator(snapshot: Snapshot, name: str) -> Initiator:
+    if snapshot.schedules[name].webhook:
+        return Initiator("event", name, origin="event")
+    return Initiator("schedule", name, origin="schedule")

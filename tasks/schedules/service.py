@@ -1,0 +1,106 @@
+"""What people do with schedules: see where they stand, and run one out of turn."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from core.caller import Caller, Role
+from core.database import Database, transaction
+from core.problems import Conflict, Forbidden, NotFound
+from core.sql import Queries
+from registry.findings import unknown
+from registry.live import Registry
+from registry.snapshot import Snapshot, owns
+from registry.work.schedule import Schedule
+from tasks.schedules.launcher import Launcher, Started, lock_schedule, would_overlap
+
+SQL = Queries(__file__)
+
+
+class Standing(Struct, kw_only=True):
+    name: str
+    description: str
+    cron: str | None
+    time_zone: str | None
+    webhook: str | None  # Its path.
+    on_behalf_of: str
+    agents: list[str]
+    pipeline: str | None
+    next_at: datetime | None = None
+    last_at: datetime | None = None  # Its last slot, or its last delivery that started work.
+    last_outcome: str | None = None  # `fired`, or why it did not.
+
+
+class Schedules(Struct):
+    schedules: list[Standing]
+
+
+class ScheduleService(Struct, frozen=True):
+    database: Database
+    registry: Registry
+    launcher: Launcher
+
+    async def standings(self, caller: Caller) -> Schedules:
+        snapshot = (await self.registry.fresh()).snapshot
+        found = await self.database.fetch(SQL.standings, _seen(caller, snapshot))
+        return Schedules([_standing(snapshot, **dict(row)) for row in found])
+
+    async def run(self, caller: Caller, name: str) -> Started:
+        """As a slot would: it needs the same delegation, and its initiator is the schedule."""
+        snapshot = (await self.registry.fresh()).snapshot
+        if name not in (seen := _seen(caller, snapshot)):
+            raise NotFound(f"Among those that you can see, {unknown('schedule', name, seen)}")
+        schedule = snapshot.schedules[name]
+        if not (_is_for(caller, snapshot, schedule) or Role.ADMIN in caller.roles):
+            raise Forbidden("A schedule is run by the person that it is for, or by an admin.")
+        if schedule.webhook:
+            raise Conflict(f"{name} is a webhook; send a delivery to {_path(name)}.")
+        launch = await self.launcher.prepare(snapshot, name)
+        async with transaction(self.database) as connection:
+            await lock_schedule(connection, name)
+            if await would_overlap(connection, snapshot, name):
+                raise Conflict("The schedule's earlier work is open; wait for it, or cancel it.")
+            return await self.launcher.start(connection, launch, caller)
+
+
+def _seen(caller: Caller, snapshot: Snapshot) -> list[str]:
+    return [
+        name
+        for name, schedule in snapshot.schedules.items()
+        if caller.oversees
+        or _is_for(caller, snapshot, schedule)
+        or any(owns(caller, snapshot.policy.agents.get(id)) for id in snapshot.agents_of(name))
+    ]
+
+
+def _is_for(caller: Caller, snapshot: Snapshot, schedule: Schedule) -> bool:
+    if account := snapshot.organization.service_accounts.get(schedule.on_behalf_of):
+        return account.owner in caller.groups
+    return schedule.on_behalf_of.lower() in (caller.email, caller.id)
+
+
+def _standing(
+    snapshot: Snapshot,
+    name: str,
+    next_at: datetime | None,
+    last_at: datetime | None,
+    last_outcome: str | None,
+) -> Standing:
+    schedule = snapshot.schedules[name]
+    return Standing(
+        name=name,
+        description=schedule.description,
+        cron=schedule.cron.text if schedule.cron else None,
+        time_zone=schedule.time_zone.name if schedule.time_zone else None,
+        webhook=_path(name) if schedule.webhook else None,
+        on_behalf_of=schedule.on_behalf_of,
+        agents=snapshot.agents_of(name),
+        pipeline=schedule.pipeline,
+        next_at=next_at,
+        last_at=last_at,
+        last_outcome=last_outcome,
+    )
+
+
+def _path(name: str) -> str:
+    return f"/v1/events/{name}"
