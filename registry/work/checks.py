@@ -10,7 +10,7 @@ from registry.documents import Document
 from registry.findings import quoted, unknown
 from registry.loader import Decoded, Repo
 from registry.work.envelope import Authority, Envelope, Reviewer
-from registry.work.pipeline import Pipeline, Step
+from registry.work.pipeline import SELF, Pipeline, Step
 from registry.work.schedule import Schedule
 
 Path: TypeAlias = tuple[str | int, ...]
@@ -52,6 +52,9 @@ class WorkChecks:
             yield ("pipeline",), unknown("pipeline", schedule.pipeline or "", pipelines)
         elif pipeline := pipelines[schedule.pipeline]:
             yield from self._principal(schedule, pipeline.agents)
+            accounts = self._decoded.organization and self._decoded.organization.service_accounts
+            if schedule.on_behalf_of in (accounts or ()) and _names_self(pipeline):
+                yield ("pipeline",), f"it has work for `{SELF}`, which a service account cannot do"
 
     def _principal(self, schedule: Schedule, agents: list[str]) -> Faults:
         """The directory is not at hand, so only a service account can be checked here."""
@@ -107,6 +110,11 @@ class WorkChecks:
 
 def _who(party: Authority | Reviewer) -> tuple[str | None, str]:
     return party.agent, (party.person or "").lower()
+
+
+def _names_self(pipeline: Pipeline) -> bool:
+    parties = ((step.authority, step.reviewer, step.escalate_to) for step in pipeline.steps)
+    return any(party and party.person == SELF for each in parties for party in each)
 
 
 def _links(path: Path, step: Step, steps: dict[str, Step]) -> Faults:

@@ -55,7 +55,7 @@ class StepTask(Struct):
 class ShownStep(Struct):
     name: str
     depends_on: list[str]
-    tasks: list[StepTask]  # None until its turn comes.
+    tasks: list[StepTask]  # Empty until its turn comes.
 
 
 class ShownRun(PipelineRun, frozen=True, kw_only=True):

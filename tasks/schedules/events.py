@@ -1,6 +1,7 @@
 """Inbound webhooks. A delivery is remembered in the transaction that starts its work."""
 
 import hmac
+import time
 from typing import Literal
 
 import structlog
@@ -41,6 +42,7 @@ class Events(Struct, frozen=True, kw_only=True):
     launcher: Launcher
     refusals: Tally
     key: bytes  # A bare digest of a payload would let it be guessed.
+    quiet_until: dict[str, float] = {}  # No rate limit counts misses, so each has a pause after it.
 
     def duties(self) -> list[Duty]:
         return [Duty("old deliveries", 3600, lambda: self.database.execute(SQL.forget))]
@@ -93,8 +95,10 @@ class Events(Struct, frozen=True, kw_only=True):
         except (Stopped, Unavailable):
             pass
         except Problem as problem:
-            miss = Miss("no_authority", problem.detail)
-            await self.launcher.record_miss(self.database, snapshot, name, miss)
+            if (now := time.monotonic()) >= self.quiet_until.get(name, now):
+                self.quiet_until[name] = now + _TRY_AGAIN_IN
+                miss = Miss("no_authority", problem.detail)
+                await self.launcher.record_miss(self.database, snapshot, name, miss)
         fault = "This webhook's work is stopped, or lacks authority. Nothing was started."
         raise Unavailable(fault, retry_after=_TRY_AGAIN_IN)
 

@@ -97,3 +97,11 @@ def test_a_service_account_must_list_the_agents():
     schedule = SCHEDULE.replace("support-1@example.com", "night")
     ((_, line, said),) = faults({"remit.yaml": organization, "schedules/nightly.yaml": schedule})
     assert (line, said[:16]) == (3, "add `refund-bot`")
+
+
+def test_a_service_account_cannot_be_the_self_of_a_pipeline():
+    organization = (EXAMPLE / "remit.yaml").read_text()
+    organization += "service_accounts: {night: {owner: support, agents: [refund-bot]}}"
+    schedule = "webhook: {secret: KEY}\non_behalf_of: night\npipeline: flow"
+    ((_, line, said),) = faults(SOUND | {"remit.yaml": organization, "schedules/a.yaml": schedule})
+    assert (line, said[:22]) == (3, "it has work for `self`")

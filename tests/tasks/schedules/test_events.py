@@ -105,7 +105,7 @@ def test_a_delivery_that_is_stopped_or_lacks_authority_can_be_sent_again(remit):
     remit.deployment.give_secret("ALERTS", KEY)
     schedule(remit, "alerts", webhook={"secret": "ALERTS"})
     headers = signed("{}")
-    assert deliver(remit, "{}", headers).status_code == 503
+    assert [deliver(remit, "{}", headers).status_code for _ in "123"] == [503] * 3
     assert [e["facts"]["cause"] for e in remit.events(type="schedule.missed")] == ["no_authority"]
     delegated(remit)
     stop = ok(remit.post("/v1/stops", reason="A private reason.", schedule="alerts"))

@@ -1,0 +1,10 @@
+description: Reads metrics and logs, and changes nothing.
+owner: platform@example.com
+team: /engineering
+version: 1.0.0
+stage: live
+actions: ["shop:get_metrics", "shop:search_logs"]
+tasks_only: true
+eval_waiver: A script, with no model.
+runner:
+  command: ["${PYTHON}", "${EXAMPLE}/agent.py"]
