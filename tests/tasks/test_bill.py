@@ -115,6 +115,7 @@ def test_a_period_or_column_that_makes_no_sense_is_refused(remit, query):
     assert (answer.status_code, f"`{next(iter(query))}`" in answer.text) == (400, True)
 
 
+@pytest.mark.slow
 def test_the_command_and_erasure(remit, fresh_bill):
     address = "=cmd@example.com"
     refund_unattended(remit)

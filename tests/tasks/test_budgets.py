@@ -153,6 +153,7 @@ def test_admission_refuses_an_approved_call_of_an_earlier_claim(remit, upstream)
     assert (spent(remit, task), upstream.received) == ((0, 0), [])
 
 
+@pytest.mark.slow
 def test_an_agent_that_lost_its_task_can_no_longer_act(remit, replica):
     task, old = start_task(remit)
     fall_silent(remit, task)

@@ -102,6 +102,7 @@ def test_no_lease_is_given_while_another_write_is_under_way(remit, replica, upst
     ok(lease(replica, "take", taker))
 
 
+@pytest.mark.slow
 def test_a_taker_sees_a_write_whose_admission_has_yet_to_commit(deployment):
     server = deployment.start()
     (_, taker), trap, writer = start_task(server), LogTrap(deployment), server.agent_token()
@@ -186,6 +187,7 @@ def test_a_lease_needs_a_resource(remit, repo):
     assert "`lease` needs the action's `resource`" in str(ok(remit.post("/v1/sync"))["refused"])
 
 
+@pytest.mark.slow
 def test_the_commands(remit):
     task, token = start_task(remit)
 
