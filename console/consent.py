@@ -15,7 +15,8 @@ from identity.oauth.wire import AUTHORIZE_PATH, Refusal, error_body
 
 def routes(pages: Pages, consents: ConsentService, logins: LoginService) -> Routes:
     async def send_back(request: Asked, asked: Authorization, answer: dict[str, str]) -> Page:
-        if not asked.shares_cookies:
+        is_apart = pages.private_host and pages.private_host.is_reached_by(request)
+        if is_apart or not asked.shares_cookies:
             return pages.redirect(asked.answer(answer))
         await logins.end(request.user, request.user.login_id)
         return pages.redirect(asked.answer(answer), [pages.cookies.clear(LOGIN)])

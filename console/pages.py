@@ -24,6 +24,7 @@ from core.caller import StaleSignIn
 from core.problems import Problem, Unauthenticated
 from core.web import Asked, explain, problem_response
 from identity.logins.cookies import CSRF_FIELD, LOGIN, Cookies, csrf_token
+from identity.logins.private_host import PrivateHost
 from review.trends.window import WINDOWS
 
 if TYPE_CHECKING:
@@ -45,9 +46,12 @@ _HEADERS = {
 
 
 class Pages:
-    def __init__(self, cookies: Cookies, base_url: str, shell: Shell) -> None:
+    def __init__(
+        self, cookies: Cookies, private_host: PrivateHost | None, base_url: str, shell: Shell
+    ) -> None:
         self._shell = shell
         self.cookies = cookies
+        self.private_host = private_host
         self.base_url = base_url
         is_https = base_url.startswith("https://")
         self._headers = _HEADERS | (
@@ -109,8 +113,7 @@ class Pages:
 
     def not_found(self, request: Asked, error: Exception) -> Response[Any]:
         """For an address that no route has: a page for a browser, a problem for a program."""
-        wants_page = "text/html" in request.headers.get("Accept", "")
-        return self._refuse(request, error) if wants_page else problem_response(request, error)
+        return (self._refuse if wants_page(request) else problem_response)(request, error)
 
     async def _take_glance(self, request: Asked) -> None:
         if caller := request.scope.get("user"):
@@ -153,6 +156,10 @@ _TITLES = {
     500: "Something went wrong",
     503: "Not available right now",
 }
+
+
+def wants_page(request: Asked) -> bool:
+    return "text/html" in request.headers.get("Accept", "")
 
 
 def _sign_in_path(request: Asked, fresh: bool) -> str:

@@ -7,7 +7,7 @@ from litestar import get
 from litestar.datastructures import Cookie
 from litestar.params import FromQuery, QueryParameter
 
-from console.pages import Page, Pages
+from console.pages import Page, Pages, wants_page
 from core.web import PUBLIC, Asked, Routes
 from identity.logins.attempt import ATTEMPT_LIFE, local_path
 from identity.logins.cookies import LOGIN
@@ -54,20 +54,31 @@ def through_provider(pages: Pages, single_sign_on: SingleSignOn) -> Routes:
 
 
 def through_link(pages: Pages, logins: LoginService) -> Routes:
-    cookies = pages.cookies
+    cookies, private = pages.cookies, pages.private_host
 
     @get("/sign-in", opt=PUBLIC)
     async def invite(
         request: Asked, return_to: ReturnTo = "/", fresh: FromQuery[bool] = False
     ) -> Page:
-        page = pages.render(request, "sign_in.html", start_url=None, fresh=fresh)
-        page.set_cookie(cookies.set(_RETURN_TO, quote(local_path(return_to), ""), ATTEMPT_LIFE))
+        onward = local_path(return_to)
+        page = pages.render(request, "sign_in.html", start_url=None, fresh=fresh, onward=onward)
+        page.set_cookie(cookies.set(_RETURN_TO, quote(onward, ""), ATTEMPT_LIFE))
         return page
 
     @get("/sign-in/link", opt=PUBLIC)
-    async def follow_link(request: Asked, code: FromQuery[str] = "") -> Page:
+    async def follow_link(
+        request: Asked, code: FromQuery[str] = "", return_to: ReturnTo = "/"
+    ) -> Page:
+        back = local_path(cookies.read(request, _RETURN_TO) or return_to)  # Already unquoted.
+        # A script visits no other server, and may be unable to resolve the private host.
+        if private and wants_page(request) and not private.is_reached_by(request):
+            await logins.require_link(code)
+            origin, query = private.origin_for(request), urlencode({"code": code, "next": back})
+            onward = f"/sign-in/link?{query}"
+            page = pages.render(request, "onward.html", origin=origin, onward=onward)
+            page.set_cookie(cookies.clear(_RETURN_TO))
+            return page
         opened = await logins.follow_link(code, cookies.read(request, LOGIN))
-        back = local_path(cookies.read(request, _RETURN_TO))  # Litestar has unquoted it.
         return pages.redirect(back, [cookies.clear(_RETURN_TO), _login_cookie(pages, opened)])
 
     return [invite, follow_link]

@@ -68,7 +68,8 @@ from remit.services import Services
 
 def create_app(services: Services) -> Litestar:
     shell = Shell(services.governance.stops, services.calling.approvals)
-    pages = Pages(services.identity.cookies, services.base.launch.base_url, shell)
+    who = services.identity
+    pages = Pages(who.cookies, who.private_host, services.base.launch.base_url, shell)
     return Litestar(
         route_handlers=[
             *_for_calls(services),

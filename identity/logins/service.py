@@ -18,6 +18,8 @@ from identity.logins.store import SQL, LoginStore
 from identity.people.directory import Directory
 from identity.people.service import require_operator
 
+_DEAD_LINK = "This link has been used, or has expired. Run `remit open` for a new one."
+
 
 class LinkOrder(Struct, kw_only=True, forbid_unknown_fields=True):
     person: str | None = None  # Default: the operator.
@@ -45,11 +47,17 @@ class LoginService:
             by = Actor.of(caller)
             return await self._store.start(connection, Kind.LINK, by, person.id, datetime.now(UTC))
 
+    async def require_link(self, code: str) -> None:
+        """Leaves it unused."""
+        if not await self._store.find(code, Kind.LINK):
+            self._refusals.count("bad_code")
+            raise Forbidden(_DEAD_LINK)
+
     async def follow_link(self, code: str, replacing: str) -> Opened:
         link = await self._store.find(code, Kind.LINK)
         if opened := await self._trade(link, Kind.BROWSER, replacing):
             return opened
-        raise Forbidden("This link has been used, or has expired. Run `remit open` for a new one.")
+        raise Forbidden(_DEAD_LINK)
 
     async def offer_code(self, caller: Caller, challenge: str) -> Opened:
         """The code is of use only to the terminal that made the challenge."""

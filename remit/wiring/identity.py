@@ -8,6 +8,7 @@ from audit.tally import Tally
 from identity.authentication import Authenticator, Operator
 from identity.logins import maintenance
 from identity.logins.cookies import Cookies
+from identity.logins.private_host import PrivateHost
 from identity.logins.service import LoginService
 from identity.logins.single_sign_on import CALLBACK, SingleSignOn
 from identity.logins.store import LoginStore
@@ -27,6 +28,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     tokens: TokenService
     login_store: LoginStore
     cookies: Cookies
+    private_host: PrivateHost | None
     logins: LoginService
     single_sign_on: SingleSignOn | None
     refused_tokens: Tally
@@ -52,6 +54,9 @@ async def build_identity(base: Base, governance: Governance) -> Identity:
         tokens=TokenService(database, log, registry, directory, signer),
         login_store=store,
         cookies=cookies,
+        private_host=await PrivateHost.open(base.keyring, base.launch.base_url)
+        if operator
+        else None,
         logins=LoginService(database, store, directory, failures),
         single_sign_on=await _single_sign_on(base, SignIns(roster, directory), store, failures),
         refused_tokens=refusals,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+from tests.support.browser import find, http
 from tests.support.deployment import ok
 
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
@@ -46,8 +47,11 @@ class Tabs:
         return page
 
     def signed_in(self, remit, person=None, **options):
-        page = self.new(base_url=remit.url, **options)
-        page.goto(ok(remit.post("/v1/links", person=person))["url"])
+        """At the private host, which `goto` of a path then stays on."""
+        link = ok(remit.post("/v1/links", person=person))["url"]
+        origin = find('data-origin="(.*?)"', http.get(link, headers={"Accept": "text/html"}))
+        page = self.new(base_url=origin, **options)
+        page.goto(link.replace(remit.url, origin))
         return page
 
     def close(self):
