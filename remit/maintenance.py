@@ -8,10 +8,13 @@ import asyncpg
 
 from audit.events import Event
 from audit.log import AuditLog
+from audit.retention.statements import Resumed
+from audit.seal.resumption import Resumption
+from audit.seal.sealer import open_signer
 from audit.vault import Vault
 from core.cluster import join_private_cluster
 from core.database import DATABASE_ERRORS, Database, open_database, transaction
-from core.key_files import KeyFiles, master_keys
+from core.key_files import KeyFiles, existing_master_key, master_keys
 from core.keys import Keyring, MasterKey, rewrap
 from core.problems import Problem
 from core.settings import Settings
@@ -54,6 +57,19 @@ async def enable_sso() -> None:
     ):
         signer = Signer(database, keyring)
         await maintenance.enable_sso(database, log, store, signer, settings.oidc.issuer)
+
+
+async def resume_sealing(reason: str) -> Resumed:
+    settings = Settings.from_environment()
+    owner_url = settings.migration_database_url or settings.database_url
+    async with opened_parts(settings, owner_url, existing_master_key(settings)) as parts:
+        signer = await open_signer(parts.database, parts.keyring)
+        resumption = Resumption(parts.database, parts.log, signer)
+        details = {"reason": reason, **maintenance.whereabouts()}
+        try:
+            return await resumption.resume(maintenance.KEY_HOLDER, details)
+        except asyncpg.InsufficientPrivilegeError:
+            raise Problem("Set REMIT_MIGRATION_DATABASE_URL: only the owner can do this.") from None
 
 
 async def rotate_master_key() -> Rotation:

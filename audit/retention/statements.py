@@ -5,6 +5,7 @@ Whoever can write to the database can have a row sealed, so a row alone excuses 
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -34,20 +35,41 @@ class Restored(Struct, frozen=True, kw_only=True, tag="restored"):
     outside_size: int | None  # Of the last one that was kept outside, if one was found.
 
 
+class Resumed(Struct, frozen=True, kw_only=True, tag="resumed"):
+    """Sealing went on after the tree had been tampered with."""
+
+    time: datetime
+    signed_size: int  # Of the last true checkpoint that was left.
+    size: int  # With the leaves that were found after it.
+    set_aside: dict[str, int]  # How many of each kind of thing stood in the way.
+
+    def __str__(self) -> str:
+        found = f"{self.size - self.signed_size:,} later ones were signed as they were found"
+        aside = ", ".join(f"{kind} ({count:,})" for kind, count in self.set_aside.items())
+        return (
+            f"On {self.time:%Y-%m-%d %H:%M:%S} UTC, sealing was resumed after the tree had been "
+            f"tampered with. A checkpoint covered {self.signed_size:,} rows, and {found}. "
+            f"Set aside: {aside or 'nothing'}."
+        )
+
+
+Statement: TypeAlias = Archived | Restored | Resumed
+
+
 def span_of(month: str) -> tuple[datetime, datetime]:
     """Raises `ValueError`."""
     start = datetime.strptime(month, "%Y-%m").replace(tzinfo=UTC)
     return start, start.replace(year=start.year + start.month // 12, month=start.month % 12 + 1)
 
 
-def sign_statement(signer: LogSigner, statement: Archived | Restored) -> str:
+def sign_statement(signer: LogSigner, statement: Statement) -> str:
     return signer.sign_note(f"{_VERSION}\n{msgspec.json.encode(statement).decode()}\n")
 
 
-def open_statements(key: LogKey, notes: Iterable[str]) -> list[Archived | Restored]:
-    decode = msgspec.json.Decoder(Archived | Restored).decode
+def open_statements(key: LogKey, notes: Iterable[str]) -> list[Statement]:
+    decode = msgspec.json.Decoder(Statement).decode
     try:
         return [decode(key.open_note(note).removeprefix(_VERSION)) for note in notes]
     except (BadNote, msgspec.DecodeError) as error:
-        message = f"A statement of an archive or a restore cannot be trusted: {error}."
+        message = f"A statement of what happened to the log cannot be trusted: {error}."
         raise Damaged("forged", message) from None

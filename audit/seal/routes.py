@@ -41,7 +41,7 @@ def routes(seal: SealService) -> Routes:
 
     @get("/v1/audit/statements", opt=PEOPLE, tags=["Audit"])
     async def statements(request: Asked) -> dict[str, list[str]]:
-        """For `remit audit verify`: a signed note of each archive and restore."""
+        """For `remit audit verify`: a signed note of each archive, restore and resumption."""
         return {"notes": await seal.statements(request.user)}
 
     return [latest_checkpoint, checkpoints, sealed_rows, strays, sealing, vanished, statements]

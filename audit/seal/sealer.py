@@ -62,11 +62,7 @@ class Sealer:
         frontier = await self._frontier(connection)
         commits, hashes = await one_row(connection, SQL.add_leaves, frontier.size, _COMMITS_AT_ONCE)
         if hashes:
-            await connection.executemany(SQL.add_node, _grow(frontier, split_hashes(hashes)))
-            note = self._signer.sign(Checkpoint(frontier.size, frontier.root))
-            await connection.execute(
-                SQL.add_checkpoint, frontier.size, note, b"".join(frontier.peaks)
-            )
+            await extend(connection, self._signer, frontier, split_hashes(hashes))
         return bool(commits == _COMMITS_AT_ONCE)
 
     async def _frontier(self, connection: Connection) -> Frontier:
@@ -75,10 +71,23 @@ class Sealer:
             return Frontier()
         frontier = Frontier(latest["size"], split_hashes(latest["peaks"]))
         with suppress(BadNote):
-            is_signed = self._signer.key.open(latest["note"]) == (frontier.size, frontier.root)
-            if is_signed and len(frontier.peaks) == frontier.size.bit_count():
+            if is_frontier_of(frontier, self._signer.key.open(latest["note"])):
                 return frontier
         raise Tampered
+
+
+def is_frontier_of(frontier: Frontier, signed: Checkpoint) -> bool:
+    is_whole = len(frontier.peaks) == frontier.size.bit_count()
+    return is_whole and signed == (frontier.size, frontier.root)
+
+
+async def extend(
+    connection: Connection, signer: LogSigner, frontier: Frontier, leaves: list[bytes]
+) -> None:
+    """Grows the tree by leaves that are already stored, and signs it."""
+    await connection.executemany(SQL.add_node, _grow(frontier, leaves))
+    note = signer.sign(Checkpoint(frontier.size, frontier.root))
+    await connection.execute(SQL.add_checkpoint, frontier.size, note, b"".join(frontier.peaks))
 
 
 def _grow(frontier: Frontier, leaves: list[bytes]) -> list[tuple[int, int, bytes]]:

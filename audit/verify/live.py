@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Protocol
 
-from audit.retention.statements import Archived, Restored, open_statements
+from audit.retention.statements import Archived, Restored, Resumed, open_statements
 from audit.seal.checkpoint import Checkpoint, LogKey
 from audit.seal.rows import SealedRow, decode_rows
 from audit.verify.archives import Archives
@@ -64,6 +64,11 @@ def verify_live(log: LiveLog, trust: Trust, verdict: Verdict) -> None:
     account_for_earlier(verdict, (each.size for each in earlier), unreached=())
     Archives(months).account_for(trust.archives, key, verdict)
     account_for_restores(restores, verdict)
+    verdict.not_proved += [
+        f"That no row was changed while it was under no checkpoint. {each}"
+        for each in statements
+        if isinstance(each, Resumed)
+    ]
     verdict.not_proved.append(
         "That searches show no rows but these, and that all details are either kept or were "
         "erased with a row: that is the server's word. Nor that kept details are unchanged, which "
@@ -79,7 +84,10 @@ def _require_nothing_amiss(log: LiveLog, latest: Checkpoint) -> None:
         message = "This event's details are gone, and no erasure in the log lists them."
         raise Damaged("removed", message, event_id=event_id)
     if not log.is_sealing():
-        message = "The stored tree was tampered with, so no row from here on has been sealed."
+        message = (
+            "The stored tree was tampered with, so no row from here on has been sealed. "
+            "`remit audit resume-sealing` records that, and goes on."
+        )
         raise Damaged("forged", message, latest.size)
 
 

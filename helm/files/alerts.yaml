@@ -28,7 +28,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: New audit rows are under no checkpoint.
-          description: Look for the duty `sealer` in the process log, and run `remit audit verify`.
+          description: Look for the duty `sealer` in the process log, and run `remit audit verify`, which says what to do.
       - alert: RemitJobsBehind
         expr: max by (namespace, job) (remit_job_lag_seconds) > 120
         for: 5m

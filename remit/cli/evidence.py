@@ -24,7 +24,7 @@ Checkpoints = Annotated[
 
 
 def register(audit: App) -> None:
-    for command in (verify, receipt, checkpoint, key):
+    for command in (verify, receipt, checkpoint, key, resume_sealing):
         audit.command(command)
 
 
@@ -44,6 +44,20 @@ def checkpoint(*, as_json: AsJson = False) -> None:
         print_json(latest)
     else:
         sys.stdout.buffer.write(latest["note"].encode())
+
+
+def resume_sealing(*, reason: str) -> None:
+    """Let sealing go on after tampering, and record that for good. Takes the server's settings.
+
+    Args:
+        reason: What happened, or where that is written down.
+    """
+    import asyncio
+
+    from remit import maintenance
+
+    print(asyncio.run(maintenance.resume_sealing(reason)))
+    print("Now run `remit audit verify`, with the checkpoints that you keep outside.")
 
 
 def receipt(call_id: str, /, *, checkpoints: Checkpoints = None) -> None:

@@ -37,6 +37,7 @@ class Records(Struct, kw_only=True):
     stops: Listing[Story]
     unknowns: Listing[Story]
     restores: Listing[Event]
+    resumptions: Listing[Event]
     releases: Listing[Event]  # Eval results, demotions, and owners who left.
     archived_until: datetime | None
 
@@ -68,6 +69,7 @@ class RecordReader:
             stops=await self._stories(SQL.stops, SQL.steps_of_stops, _stop_of),
             unknowns=await self._stories(SQL.unknown_calls, SQL.steps_of_calls, _call_of),
             restores=await self._events(SQL.restores),
+            resumptions=await self._events(SQL.resumptions),
             releases=await self._events(SQL.releases),
             archived_until=await self._database.fetchval(SQL.archived_until),
         )

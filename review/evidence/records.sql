@@ -78,6 +78,9 @@ SELECT max(until) FROM archived_months
 -- name: restores
 SELECT id FROM audit_events WHERE type = 'log.restored' AND id >= $1 AND id < $2
 
+-- name: resumptions
+SELECT id FROM audit_events WHERE type = 'sealing.resumed' AND id >= $1 AND id < $2
+
 -- name: releases
 SELECT id FROM audit_events
 WHERE type IN ('eval.recorded', 'agent.demoted', 'agent.orphaned') AND id >= $1 AND id < $2

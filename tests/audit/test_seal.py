@@ -33,10 +33,11 @@ def save(server, file, *command):
     return file
 
 
-def damage_in(server):
+def damage_in(server, *notes):
     """In this process, which spares each case the command's start."""
     log = ServedLog(Client(server.url, server.operator_secret))
-    return Verdict.of(lambda verdict: verify_live(log, Trust(), verdict)).damage
+    trust = Trust(notes={note: note for note in notes})
+    return Verdict.of(lambda verdict: verify_live(log, trust, verdict)).damage
 
 
 @pytest.fixture(scope="module")
