@@ -19,6 +19,7 @@ from gateway.calls.call import Call
 from gateway.calls.details import Decided, Moment
 from gateway.calls.ledger import Ledger
 from gateway.calls.reader import CallReader
+from gateway.calls.report import count_endings
 from gateway.calls.steps import Stage, ending, following
 from identity.delegations.service import ENDED
 from identity.people.directory import Directory
@@ -59,16 +60,18 @@ class Departures:
 
     async def review(self, call_id: str) -> None:
         """Withdraws the call if what it rests on has ended, or else voids its lapsed votes."""
+        withdrawals = []
         async with transaction(self._database) as connection:
             if not (stage := await connection.fetchval(SQL.lock, call_id)):
                 return
             moments = await self._reader.moments(call_id, connection)
             if departure := await self._departure(connection, moments[0]):
                 step = ending(Stage(stage), _withdrawal(moments[-1], departure), did_nothing=True)
-                await self._ledger.record_within(connection, [step])
+                await self._ledger.record_within(connection, withdrawals := [step])
             elif stage == Stage.PENDING:
                 call = self._reader.of_moments(moments)
                 await self.void_lapsed_votes(connection, call, moments[-1])
+        count_endings(withdrawals)
 
     async def void_lapsed_votes(
         self, connection: Connection, call: Call, latest: Moment

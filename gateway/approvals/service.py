@@ -18,6 +18,7 @@ from gateway.calls.details import Moment, Remark
 from gateway.calls.ledger import Ledger
 from gateway.calls.pages import CallPage, read_page, require_cursor
 from gateway.calls.reader import CallReader
+from gateway.calls.report import count_endings
 from gateway.calls.service import Comment
 from gateway.calls.steps import Stage, Step, ending, following
 from gateway.claims.pending import inbox_names
@@ -81,6 +82,7 @@ class ApprovalService:
             vote = _vote(latest, "call.rejected", Status.REJECTED, caller, ballot)
             step = ending(Stage.PENDING, vote, did_nothing=True)
             await self._ledger.record_within(connection, [step])
+        count_endings([step])
         return await self._reader.get(call_id)
 
     async def _waiting(self, caller: Caller, after: str | None, limit: int) -> list[asyncpg.Record]:

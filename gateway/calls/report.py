@@ -1,6 +1,7 @@
 """Tells the process log and the metrics of a call. Neither gets an argument or a result."""
 
 import time
+from collections.abc import Iterable
 from functools import lru_cache
 
 import structlog
@@ -8,12 +9,22 @@ import structlog
 from core import metrics
 from gateway.attempt import Attempt
 from gateway.calls.details import Moment
+from gateway.calls.steps import Step
 
 log = structlog.get_logger()
 
 # Finding a series costs more than adding to it.
 _calls = lru_cache(maxsize=None)(metrics.CALLS.labels)
 _upstream = lru_cache(maxsize=None)(metrics.UPSTREAM.labels)
+
+
+def count_endings(steps: Iterable[Step]) -> None:
+    """For committed steps that end a call off the governed path: by a vote, or in time."""
+    for step in steps:
+        assert step.moment
+        event = step.moment.event
+        assert event.target  # It waited or ran, so its action was declared.
+        _calls(event.agent_id, event.target.connector, event.status, event.code or "").inc()
 
 
 def report(

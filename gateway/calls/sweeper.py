@@ -1,11 +1,14 @@
 """Ends the calls whose time is up: approvals that never came, and executions that were lost."""
 
+from itertools import compress
+
 from audit.events import Event
 from audit.log import AuditLog
 from core.background import Duty
 from core.database import Database, transaction
 from core.sql import Queries
 from gateway.calls.ledger import Ledger
+from gateway.calls.report import count_endings
 from gateway.calls.steps import Stage, Step, ending, finishing, following
 from gateway.connectors.outcome import Outcome
 from gateway.connectors.protocol import CallError, Category
@@ -35,7 +38,8 @@ class Sweeper:
             due = {id: Stage(stage) for id, stage in await connection.fetch(SQL.due, _BATCH)}
             entries = await self._log.of_calls(list(due), connection, details=False)
             steps = [_end(stage, entries[id][-1].event) for id, stage in due.items()]
-            await self._ledger.record_within(connection, steps)
+            taken = await self._ledger.record_within(connection, steps)
+        count_endings(compress(steps, taken))
         return len(due) == _BATCH
 
 

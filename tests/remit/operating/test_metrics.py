@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 from tests.support import eventually
-from tests.support.deployment import AUDITOR, SUPPORT
+from tests.support.deployment import AUDITOR, SUPPORT, ok
 from tests.support.metrics import Scrape
 
 INVOICE = {"invoice_id": "inv_1"}
@@ -31,6 +31,27 @@ def test_calls_are_counted_under_no_name_that_an_agent_chose(remit, upstream):
     assert added("upstream_duration_seconds_count", connector="billing") == 2
     assert [after(name) for name in ("pending_calls", "unknown_calls", "database_up")] == [1, 1, 1]
     assert not re.search("made-up|nonsense|inv_1", after.text)
+
+
+def test_a_waiting_call_is_counted_however_it_ends(remit):
+    def counts():
+        """Any replica may sweep."""
+        running = [each for each in remit.deployment.servers if each.process.poll() is None]
+        scrapes = list(map(Scrape, running))
+        return [
+            sum(scrape("calls_total", connector="billing", status=status) for scrape in scrapes)
+            for status in ("rejected", "expired")
+        ]
+
+    before = counts()
+    rejected, late = (
+        remit.call("billing:refund", {"invoice_id": invoice, "amount": 40}).json()["id"]
+        for invoice in ("inv_1", "inv_2")
+    )
+    ok(remit.vote("reject", rejected, SUPPORT))
+    remit.deployment.sql("UPDATE open_calls SET due_at = now() WHERE id = $1", late)
+
+    eventually(lambda: counts() == [count + 1 for count in before])
 
 
 def test_an_auditor_may_read_them_and_other_people_may_not(remit):
