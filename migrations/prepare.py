@@ -9,7 +9,7 @@ from pathlib import Path
 
 import asyncpg
 
-from core.database import DATABASE_ERRORS, Connection, connect, one_row
+from core.database import DATABASE_ERRORS, Connection, Database, connect, one_row
 from core.keys import Keyring, MasterKey
 from core.problems import Problem
 from core.settings import Mode
@@ -26,6 +26,11 @@ _OTHER_MODE = {
     "sso": "This database is in single sign-on mode, and cannot go back to local mode. "
     "Set REMIT_OIDC_ISSUER and the settings that go with it.",
 }
+
+
+class Outdated(Problem):
+    def __init__(self) -> None:
+        super().__init__("A newer Remit has upgraded this database; upgrade this one too.")
 
 
 async def prepare(
@@ -77,9 +82,14 @@ async def revision_of(connection: Connection) -> str | None:
     if not await connection.fetchval(SQL.is_installed):
         return None
     revision: str = await connection.fetchval(SQL.revision)
-    if revision > REVISIONS[-1] and await connection.fetchval(SQL.floor) > REVISIONS[-1]:
-        raise Problem("A newer Remit has upgraded this database; upgrade this one too.")
+    if revision > REVISIONS[-1]:
+        await require_above_floor(connection)
     return revision
+
+
+async def require_above_floor(connection: Connection | Database) -> None:
+    if await connection.fetchval(SQL.floor) > REVISIONS[-1]:
+        raise Outdated
 
 
 async def _role_in(url: str) -> str:

@@ -21,13 +21,15 @@ from core.keys import KeyReplaced, MasterKey
 from core.problems import Problem
 from core.process_log import configure_logging
 from core.settings import Settings
-from migrations.prepare import prepare
+from migrations.prepare import Outdated, prepare
 from remit.local_servers import LocalServer
 from remit.services import open_services
 from remit.serving import run_process
 from remit.wiring.base import Launch
 
 log = structlog.get_logger()
+# By a process's exit status: why no replacement would do better.
+_UNFIT = {os.EX_CONFIG: KeyReplaced, os.EX_DATAERR: Outdated}
 
 
 def run(
@@ -85,8 +87,8 @@ async def _rehearse(launch: Launch) -> None:
 def _work(launch: Launch, listener: socket.socket) -> None:
     try:
         run_process(launch, listener)
-    except KeyReplaced:
-        sys.exit(os.EX_CONFIG)
+    except (KeyReplaced, Outdated) as cause:
+        sys.exit(next(status for status, kind in _UNFIT.items() if isinstance(cause, kind)))
 
 
 def _supervise(launch: Launch, listener: socket.socket, count: int) -> None:
@@ -104,8 +106,8 @@ def _supervise(launch: Launch, listener: socket.socket, count: int) -> None:
             multiprocessing.connection.wait([process.sentinel for process in processes])
             time.sleep(0.5)  # A process that cannot start must not spin.
             for place, process in enumerate(processes):
-                if process.exitcode == os.EX_CONFIG:  # No replacement would do better.
-                    raise KeyReplaced
+                if process.exitcode in _UNFIT:
+                    raise _UNFIT[process.exitcode]
                 if process.exitcode is not None:
                     log.warning("replacing a process", pid=process.pid, exit_code=process.exitcode)
                     processes[place] = start(place)

@@ -21,6 +21,7 @@ from core import metrics
 from core.background import Duty
 from core.keys import ROTATED, KeyReplaced
 from core.process_log import configure_logging
+from migrations.prepare import Outdated, require_above_floor
 from remit.app import create_app
 from remit.monitoring import vitals
 from remit.overload import connections
@@ -49,18 +50,20 @@ class _Server(uvicorn.Server):
         )
         super().__init__(config)
         self._services = services
-        self.key_replaced = False
+        self.unfit: KeyReplaced | Outdated | None = None
 
     async def patrol(self) -> None:
         connections.patrol(cast(set[connections.Connection], self.server_state.connections))
         await vitals.sample(self._gate)
 
-    async def follow_master_key(self) -> None:
-        """With an old key it could learn of no new key, nor that a signing key was revoked."""
+    async def leave_if_unfit(self) -> None:
+        """With an old key it could learn of no new key, nor that a signing key was revoked.
+        Below the schema's floor, it would misread what it finds."""
         try:
+            await require_above_floor(self._services.base.database)
             await self._services.base.keyring.current()
-        except KeyReplaced:
-            self.key_replaced = True
+        except (KeyReplaced, Outdated) as cause:
+            self.unfit = cause
             self._drain()
 
     @contextmanager
@@ -103,7 +106,7 @@ async def _serve(launch: Launch, listener: socket.socket) -> None:
     async with open_services(launch) as services:
         server = _Server(services)
         services.base.repeat(
-            Duty(ROTATED, 2, server.follow_master_key), Duty("patrol", 1, server.patrol)
+            Duty(ROTATED, 2, server.leave_if_unfit), Duty("patrol", 1, server.patrol)
         )
         services.base.start_background()
         metrics.PROCESS_STARTS.inc()
@@ -114,5 +117,5 @@ async def _serve(launch: Launch, listener: socket.socket) -> None:
         port = listener.getsockname()[1]
         log.info("serving", url=launch.base_url, port=port, commit=commit, pid=os.getpid())
         await server.serve([listener])
-    if server.key_replaced:
-        raise KeyReplaced
+    if server.unfit:
+        raise server.unfit

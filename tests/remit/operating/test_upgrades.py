@@ -78,3 +78,13 @@ def test_replacing_every_replica_and_the_schema_under_load_drops_no_call(deploym
     assert sorted(note.headers["remit-call-id"] for note in notes) == sorted(calls)
     for server in deployment.servers:
         server.kill()
+
+
+def test_replicas_that_a_migration_leaves_below_the_floor_stop(deployment):
+    servers = [deployment.start("--workers", count) for count in "12"]
+
+    deployment.sql("UPDATE schema_floor SET revision = '9999'")
+
+    for server in servers:
+        assert server.process.wait(60) == 1
+        assert "A newer Remit has upgraded this database" in server.log
