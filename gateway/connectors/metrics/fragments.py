@@ -13,6 +13,7 @@ from policies.suggestions import unknown
 
 _DIALECTS = {"postgresql": "postgres", "duckdb": "duckdb"}
 _WRITING = (exp.DML, exp.DDL, exp.Into, exp.Lock, exp.Command)
+_SEVERAL = (exp.Star, exp.Columns, exp.Explode, exp.Unnest)  # More than one value for a row.
 
 
 class Fragment(Struct, frozen=True):
@@ -48,10 +49,10 @@ class Parser:
     def expression(self, text: str, model: str, joined: Collection[str] = ()) -> Fragment:
         """A bare column is one of `model`. Others are written `MODEL.column`."""
         tree = self._parse(text, exp.Condition)
-        if tree.find(exp.Query, exp.AggFunc, exp.Window, exp.Star, *_WRITING):
+        if tree.find(exp.Query, exp.AggFunc, exp.Window, *_SEVERAL, *_WRITING):
             raise ValueError(
                 "this is computed for each row, so it cannot hold a subquery, an aggregate, "
-                "a window or `*`; put that in a model's `sql`"
+                "a window, `unnest` or `*`; put that in a model's `sql`"
             )
         columns = list(tree.find_all(exp.Column))
         for column in columns:

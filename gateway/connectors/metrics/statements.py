@@ -116,6 +116,9 @@ class Writer:
 
     def _conditions(self, measure: Measure) -> Iterator[str]:
         yield measure.where.sql
+        for name in self._question.dimensions:
+            # A function such as `unnest` would repeat rows. Both engines refuse one in a WHERE.
+            yield f"(TRUE OR {measure.tree.fields[name].sql} IS NULL)"
         for source in measure.tree.guarded:
             if values := self._question.visible.get(source.name):
                 yield from self._visible(source, values, is_joined=source is not measure.tree.root)

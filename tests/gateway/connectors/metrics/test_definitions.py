@@ -45,6 +45,7 @@ WRITING = "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone"
         ({"models__items__dimensions__region": {"sql": "a"}}, '"region"', "rename one"),
         ({"models__items__dimensions__opened": {"sql": "a"}}, '"opened"', "is text in `items`"),
         ({"models__items__dimensions__product__sql": "a +"}, "a +", "does not parse"),
+        ({"models__items__dimensions__product__sql": "unnest(tags)"}, "tags", "`unnest`"),
         ({f"{REVENUE}__sum": "sum(amount)"}, "sum(amount)", "an aggregate"),
         ({f"{REVENUE}__sum": "items.quantity"}, "items.q", "unknown model `items`"),
         ({f"{REVENUE}__sum": "customers.id"}, "customers.id", "once for each row"),

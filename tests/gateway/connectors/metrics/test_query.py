@@ -67,6 +67,14 @@ async def test_a_dimension_of_the_many_side_is_refused(ask, args):
     assert denied.value.code is Code.INVALID_ARGS and "count twice" in denied.value.reason
 
 
+async def test_a_dimension_with_several_values_for_a_row_gives_no_answer(ask):
+    ask.use(shop(models__orders__dimensions__channel__sql="regexp_split_to_table(channel, 'e')"))
+
+    message = await ask.failure("revenue", dimensions=["channel"])
+
+    assert "set-returning" in message or "UNNEST" in message
+
+
 async def test_a_key_that_is_not_unique_gives_no_answer(own):
     assert await own.rows("units", period=JANUARY) == [("13",)]
     own.data.run("INSERT INTO orders VALUES (1, 2, 5, 'app', '2026-01-10 12:00Z')")
