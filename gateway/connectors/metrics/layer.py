@@ -7,6 +7,7 @@ from gateway.connectors.metrics.definition import TIME, Version
 from gateway.connectors.metrics.fragments import Fragment, Parser
 from gateway.connectors.metrics.models import Faults, Field, Tree, trees_of
 from gateway.connectors.metrics.periods import zone_named
+from gateway.connectors.metrics.side_doors import check_side_doors
 from policies.suggestions import unknown
 
 _ALWAYS = Fragment("TRUE")
@@ -67,7 +68,8 @@ class Layer:
             self._add(*declared)
         self._check_names()
         self._check_numbers()
-        self._check_side_doors()
+        measured = {m.tree.root.name for each in self.formulas.values() for m in each.measures}
+        check_side_doors(self.trees, measured, self.faults)
         with self.faults.at("time_zone"):
             zone_named(connector.time_zone)
 
@@ -140,23 +142,6 @@ class Layer:
             if gap := next((n for n, found in enumerate(metric.numbered, 1) if n != found), None):
                 message = f"version {gap} is missing; keep it, or leave only `retired: WHY` in it"
                 self.faults.add(message, "metrics", name, "versions")
-
-    def _check_side_doors(self) -> None:
-        """A second model on a table, as a new version may need, must not undo a row filter."""
-        guarded = {
-            table: name
-            for name, tree in self.trees.items()
-            for table in tree.root.relation.reads
-            if tree.guarded
-        }
-        measured = {m.tree.root.name for each in self.formulas.values() for m in each.measures}
-        for tree in (self.trees[name] for name in measured if not self.trees[name].guarded):
-            for table in tree.root.relation.reads & guarded.keys():
-                message = (
-                    f"this shows everyone all of {table}, whose rows are filtered in "
-                    f"`{guarded[table]}`; give this model a `row_filter` too"
-                )
-                self.faults.add(message, "models", tree.root.name)
 
 
 def _time_field(name: str, tree: Tree) -> Field:

@@ -13,6 +13,7 @@ from registry.versions.changes import Change
 from tests.gateway.connectors.metrics.support import (
     BATCH,
     OF_ORDERS,
+    TO_CUSTOMER,
     define,
     files_of,
     metric,
@@ -25,6 +26,15 @@ REVENUE = "metrics__revenue__versions__1"
 AS_SQL = {"models__items__table": ...}
 FILTER = {"sql": "region", "groups": {"emea": ["EMEA"]}}
 WRITING = "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone"
+
+
+def second(**model):
+    """A measured model, beside customers that are filtered."""
+    return {
+        "models__customers__row_filter": FILTER,
+        "models__second": model | BATCH,
+        "metrics__x": metric(model="second", count="*"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -66,14 +76,18 @@ WRITING = "WITH gone AS (DELETE FROM items RETURNING *) SELECT * FROM gone"
         ),
         ({"metrics__region": metric(model="items", count="*")}, '"region"', "also a dimension"),
         ({"time_zone": "Paris"}, "Paris", "region's name"),
+        (second(sql="SELECT * FROM orders"), "second", "give this model a `row_filter`"),
+        (second(table="sales.ORDERS"), "second", "`row_filter` of `customers`"),
         (
-            {
-                "models__customers__row_filter": FILTER,
-                "models__orders_2": {"sql": "SELECT * FROM orders"} | BATCH,
-                "metrics__x": metric(model="orders_2", count="*"),
-            },
-            "orders_2",
-            "give this model a `row_filter`",
+            second(table="orders", joins=TO_CUSTOMER) | {"models__orders__row_filter": FILTER},
+            "second",
+            "`row_filter` of `orders`",
+        ),
+        (
+            second(table="visits", joins={"clients": ["client_id"]})
+            | {"models__clients": {"table": "customers", "key": ["id"]} | BATCH},
+            "clients",
+            "`row_filter` of `customers`",
         ),
     ],
 )
@@ -86,6 +100,20 @@ def test_a_fault_is_found_at_its_line(changes, line, complaint):
     first = refused.value.findings[0]
     assert complaint in first.message
     assert line in files_of(file)[first.file].decode().split("\n")[first.line - 1]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        second(table="orders", joins=TO_CUSTOMER),
+        second(table="customers", row_filter=FILTER),
+        second(table="archive.orders") | {"models__orders__table": "sales.orders"},
+        second(table="visits", joins=TO_CUSTOMER | {"hosts": ["host_id"]})
+        | {"models__hosts": {"table": "customers", "key": ["id"]} | BATCH},
+    ],
+)
+def test_a_second_model_that_undoes_no_row_filter_is_admitted(changes):
+    assert "second" in define(shop(**changes)).models
 
 
 def objections(**changes):
