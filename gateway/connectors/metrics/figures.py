@@ -16,7 +16,7 @@ def number(value: Any) -> Decimal | None:
     if value is None:
         return None
     if type(value) not in (int, float, Decimal) or not (exact := Decimal(str(value))).is_finite():
-        raise refusal("The database gave a value that is not a finite number, where one belongs.")
+        raise refusal("A metric, or a `number` dimension, gave what is not a finite number.")
     return exact
 
 
@@ -40,5 +40,14 @@ def label(value: Any, zone: ZoneInfo) -> str | bool | None:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, datetime):
-        return value.astimezone(zone).isoformat()
+        return _instant(value, zone)
     return value.isoformat() if isinstance(value, date) else figure(number(value))
+
+
+def _instant(value: datetime, zone: ZoneInfo) -> str:
+    if value.tzinfo is None:  # Both drivers give the infinities so, and nothing else.
+        return "infinity" if value.year > 1 else "-infinity"
+    try:
+        return value.astimezone(zone).isoformat()
+    except OverflowError:  # Such as the years 1 and 9999, which often stand for "none".
+        return value.isoformat()

@@ -89,7 +89,12 @@ class _Session:
         return max(rows, *(float(step["Plan Rows"]) for step, _ in steps))
 
     async def fetch(self, statement: Statement) -> Sequence[Row]:
-        rows = await self._connection.fetch(statement.sql, *statement.values)
+        try:
+            rows = await self._connection.fetch(statement.sql, *statement.values)
+        except (OverflowError, ValueError) as error:
+            if isinstance(error, _FAILURES):
+                raise
+            raise refusal("A date is outside the years 1 to 9999. Ask for a `period`.") from None
         return [tuple(row) for row in rows]
 
     async def facts(self, columns: Iterable[str]) -> Row:

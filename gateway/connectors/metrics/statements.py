@@ -129,7 +129,7 @@ class Writer:
                 self._bound(moment(edge.isoformat(), time.type, self._question.zone))
                 for edge in self._period
             )
-            yield f"{time.sql} >= {start} AND {time.sql} < {end}"
+            yield f"{self._compared(time)} >= {start} AND {self._compared(time)} < {end}"
 
     def _visible(self, source: Source, values: list[str], is_joined: bool) -> Iterator[str]:
         yield f"CAST({source.filtered_by} AS TEXT) IN ({', '.join(map(self._bound, values))})"
@@ -137,7 +137,7 @@ class Writer:
             yield f'"{source.name}"."{source.model.key[0]}" IS NOT NULL'
 
     def _filter(self, field: Field, filter: Filter) -> str:
-        sql = field.sql if field.type == "timestamp" else _typed(field)  # A cast hides an index.
+        sql = self._compared(field)
         if comparison := _COMPARISONS.get(filter.operator):
             return f"{sql} {comparison} {self._bound(filter.values[0])}"
         listed = ", ".join(self._bound(value) for value in filter.values if value is not None)
@@ -145,6 +145,11 @@ class Writer:
         tests += [f"{sql} IS NULL"] if None in filter.values else []
         matches = f"({' OR '.join(tests)})"
         return matches if filter.operator == "in" else f"({matches} IS NOT TRUE)"
+
+    def _compared(self, field: Field) -> str:
+        """A cast would hide PostgreSQL's index on a time. DuckDB's nanoseconds need one."""
+        is_bare = field.type == "timestamp" and self._connector.engine == "postgresql"
+        return field.sql if is_bare else _typed(field)
 
     def _order(self) -> Iterator[str]:
         question = self._question

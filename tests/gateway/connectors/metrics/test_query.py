@@ -186,6 +186,27 @@ async def test_days_on_which_clocks_change(asker_of, new_data, engine):
     ]
 
 
+@pytest.mark.parametrize("engine", ["duckdb"], indirect=True)
+async def test_a_period_holds_for_nanosecond_timestamps(own):
+    own.data.run("ALTER TABLE orders ALTER placed TYPE timestamp_ns USING timezone('UTC', placed)")
+    later = {"placed": {"gte": "2026-01-11"}}
+
+    assert await own.rows("order_count", period=JANUARY, filters=later) == [("1",)]
+
+
+async def test_times_that_stand_for_never_and_for_ever(own):
+    own.data.run("""DELETE FROM orders; INSERT INTO orders (placed) VALUES ('-infinity'),
+        ('0001-01-01 00:00Z'), ('infinity')""")
+    west = {"metrics": ["order_count"], "time_zone": "America/Lima"}
+
+    answer = await own.answer(dimensions=["placed"], **west)
+
+    times = [row["placed"] for row in answer["rows"]]
+    assert times == ["-infinity", "0001-01-01T00:00:00+00:00", "infinity"]
+    if own.data.engine == "postgresql":
+        assert "Ask for a `period`" in (await own.outcome(grain="day", **west)).error.message
+
+
 @pytest.mark.parametrize(
     ("day", "weeks"),
     [
