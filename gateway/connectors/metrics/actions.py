@@ -4,6 +4,9 @@ A metric or a dimension has one spelling, and stands under the same key in each 
 such as `"margin" in args.metrics` holds for all of them, and for every version.
 """
 
+from typing import get_args
+
+from gateway.connectors.metrics.definition import WeekStart
 from policies.arguments import InputSchema, Schema
 from policies.definitions import Action, Effect
 from policies.expressions import Text
@@ -41,6 +44,7 @@ def built_in_actions(metrics: list[str], dimensions: list[str], max_rows: int) -
         "dimensions": _some(dimensions, 10) | {"default": [], "description": "To group by."},
         "period": _PERIOD,
         "grain": {"enum": list(GRAINS), "description": "Groups by time, in the column `time`."},
+        "week_starts": {"enum": list(get_args(WeekStart)), "description": "For the grain `week`."},
         "order_by": {
             "description": "Columns of the answer. `-revenue` puts the largest first.",
             "type": "array",

@@ -47,7 +47,7 @@ def lineage(connector: MetricsConnector, question: Question, reading: Reading) -
         "metrics": [_origin(connector, question, reading, each) for each in question.formulas],
         **_age(connector, reading, list(reading.as_of)),
         "time_zone": question.zone.key,
-        **({"week_starts": connector.week_starts} if question.grain == "week" else {}),
+        **({"week_starts": question.week_starts} if question.grain == "week" else {}),
         "row_filters": question.visible,
         "cached": False,
     }

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
 from core.environment import SecretName
 from gateway.connectors.metrics.actions import built_in_actions
-from gateway.connectors.metrics.definition import Dialect, Metric, Model, Path, Word
+from gateway.connectors.metrics.definition import Dialect, Metric, Model, Path, WeekStart, Word
 from gateway.connectors.metrics.versions import meanings
 from policies.built_in import BuiltIn
 from policies.definitions import Action, Count, VersionedPart
@@ -20,7 +20,7 @@ class MetricsConnector(BuiltIn, frozen=True, kw_only=True):
     database: SecretName  # It holds a PostgreSQL URL, or the path of a DuckDB file.
     concurrency: Count = 8
     time_zone: str = "UTC"
-    week_starts: Literal["monday", "saturday", "sunday"] = "monday"
+    week_starts: WeekStart = "monday"
     max_rows: Annotated[int, Meta(ge=1, le=50_000)] = 1000
     max_scanned_rows: Count = 10_000_000
     cache: timedelta | None = timedelta(minutes=1)

@@ -26,6 +26,7 @@ Pinned: TypeAlias = Annotated[
 ]
 Dialect: TypeAlias = Literal["postgresql", "duckdb"]
 ValueType: TypeAlias = Literal["text", "number", "boolean", "date", "timestamp"]
+WeekStart: TypeAlias = Literal["monday", "saturday", "sunday"]
 Path: TypeAlias = tuple[str | int, ...]  # The keys that lead to a value of the connector's file.
 
 

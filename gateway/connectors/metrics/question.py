@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from gateway.connectors.metrics.definition import TIME, RowFilter, ValueType
+from gateway.connectors.metrics.definition import TIME, RowFilter, ValueType, WeekStart
 from gateway.connectors.metrics.layer import Formula, Layer, Measure
 from gateway.connectors.metrics.periods import moment, zone_named
 from policies.arguments import Args
@@ -34,6 +34,7 @@ class Question(Struct, kw_only=True):
     zone: ZoneInfo
     dimensions: list[str]
     grain: str | None
+    week_starts: WeekStart = "monday"
     filters: list[Filter] = []
     periods: list[Period] = []
     order_by: list[str] = []
@@ -67,6 +68,7 @@ def understand(layer: Layer, action: str, args: Args, person: Person) -> Questio
     question = Question(
         formulas=formulas, zone=zone, dimensions=args["dimensions"], grain=args.get("grain")
     )
+    question.week_starts = args.get("week_starts", layer.connector.week_starts)
     question.visible = dict(_visible(question, person))
     for key in ("dimensions", "filters"):
         with _argument(key):

@@ -110,7 +110,7 @@ class Writer:
             local = f"({_typed(time)} AT TIME ZONE {self._bound(self._question.zone.key)})"
         if grain == "hour":  # As instants: a local hour comes twice when clocks go back.
             return f"{_typed(time)} - ({local} - date_trunc('hour', {local}))"
-        if grain == "week" and (days := _DAYS_TO_MONDAY[self._connector.week_starts]):
+        if grain == "week" and (days := _DAYS_TO_MONDAY[self._question.week_starts]):
             return f"CAST(date_trunc('week', {local} + INTERVAL '{days} days') AS DATE) - {days}"
         return f"CAST(date_trunc({_GRAINS[grain]}, {local}) AS DATE)"
 

@@ -218,7 +218,12 @@ async def test_times_that_stand_for_never_and_for_ever(own):
 async def test_week_starts(ask, day, weeks):
     ask.use(shop(week_starts=day))
 
-    assert await ask.rows("ticket_count", grain="week") == [*weeks, (None, "1")]
+    answer = await ask.answer(metrics=["ticket_count"], grain="week")
+    assert [tuple(row.values()) for row in answer["rows"]] == [*weeks, (None, "1")]
+
+    ask.use(shop(week_starts="sunday", time_zone="Asia/Tokyo"))
+    calendar = {key: answer["lineage"][key] for key in ("week_starts", "time_zone")}
+    assert await ask.answer(metrics=["ticket_count"], grain="week", **calendar) == answer
 
 
 async def test_a_date_declared_as_a_timestamp_gives_no_answer(ask):
