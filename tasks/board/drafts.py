@@ -93,7 +93,7 @@ class Drafts:
                 pass
         raise Forbidden(
             "You can post a task only in your own name, or in that of a service account that your "
-            "group owns. Set `authority.on_behalf_of` to your own address."
+            "group owns. Leave `on_behalf_of` out, or give your own address."
         )
 
     async def _topmost(
