@@ -26,6 +26,7 @@ from policies.decide import check_standing
 from policies.decision import Denial, Status
 from registry.live import Registry
 from registry.snapshot import owns
+from tasks.board.access import live_task
 
 SQL = Queries(__file__)
 MAX_WAIT = 60  # Seconds. Proxies cut requests that stay quiet for much longer.
@@ -181,6 +182,8 @@ class CallService:
             )
         except Denial as denial:
             raise Forbidden(denial.reason) from None
+        if mandate.task_id:
+            await live_task(self._database, mandate)
 
     async def _owns_agent(self, caller: Caller, call: Call) -> bool:
         agents = (await self._registry.fresh()).snapshot.policy.agents

@@ -8,6 +8,7 @@ from gateway.notifications.notice import Notice, Sources, Topic
 from tasks.board import rows
 from tasks.board.board import CREATED, MOVED_TO
 from tasks.board.posting import PLAN_PROPOSED
+from tasks.board.steering import REVIEWER_REPLACED
 from tasks.board.task import State, Task
 
 
@@ -24,11 +25,15 @@ async def _assigned(sources: Sources, entry: Entry) -> Notice | None:
 
 async def _review(sources: Sources, entry: Entry) -> Notice | None:
     task = await _task(sources, entry)
-    if task is None or task.state is not State.IN_REVIEW or not task.reviewer_id:
+    if task is None or task.state is not State.IN_REVIEW:
+        return None
+    if not task.reviewer_id and task.cause != "shadowed":
         return None
     title = "A task waits for your review"
     message = await _message(sources, entry.event, task, "task.review_requested", title)
-    return Notice(message, Audience(people=[task.reviewer_id]))
+    if task.reviewer_id:
+        return Notice(message, Audience(people=[task.reviewer_id]))
+    return Notice(message, await _its_person(sources, task))
 
 
 async def _plan(sources: Sources, entry: Entry) -> Notice | None:
@@ -37,9 +42,12 @@ async def _plan(sources: Sources, entry: Entry) -> Notice | None:
         return None
     title = f"A plan of {entry.event.agent_id} waits for your approval"
     message = await _message(sources, entry.event, task, PLAN_PROPOSED, title)
+    return Notice(message, await _its_person(sources, task))
+
+
+async def _its_person(sources: Sources, task: Task) -> Audience:
     account = (await sources.directory.get(task.person_id)).service_account
-    audience = Audience(groups=[account.owner]) if account else Audience(people=[task.person_id])
-    return Notice(message, audience)
+    return Audience(groups=[account.owner]) if account else Audience(people=[task.person_id])
 
 
 async def _task(sources: Sources, entry: Entry) -> Task | None:
@@ -68,5 +76,6 @@ TOPICS = [
     Topic(CREATED, _assigned, _is_for_a_person),
     Topic(MOVED_TO[State.PENDING], _assigned, _is_for_a_person),
     Topic(MOVED_TO[State.IN_REVIEW], _review),
+    Topic(REVIEWER_REPLACED, _review),
     Topic(PLAN_PROPOSED, _plan),
 ]

@@ -44,6 +44,7 @@ def build_runs(base: Base, governance: Governance, identity: Identity, tasks: Ta
         board=board,
         access=tasks.access,
         claiming=tasks.claiming,
+        reading=tasks.reading,
         records=records,
         waiters=waiters,
     )

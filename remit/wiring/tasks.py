@@ -19,6 +19,7 @@ from tasks.board.grants import TaskGrants
 from tasks.board.labels import Labels
 from tasks.board.posting import Posting
 from tasks.board.reading import Reading
+from tasks.board.shadow import Shadow
 from tasks.board.steering import Steering
 from tasks.board.sweeper import Sweeper
 from tasks.board.texts import TextStore
@@ -47,7 +48,7 @@ async def build_tasks(
     database, log = base.database, base.log
     registry, directory = governance.registry, governance.directory
     board = Board(log, TextStore(base.vault), Labels(database, log))
-    access = Access(database, registry, directory)
+    access, shadow = Access(database, registry, directory), Shadow(registry)
     accounts = ServiceAccounts(database, identity.roster, directory)
     drafts = Drafts(registry, directory, accounts, oauth.delegations)
     claiming = Claiming(database, log, registry, directory, identity.signer, board, access)
@@ -67,8 +68,8 @@ async def build_tasks(
         reading=reading,
         posting=Posting(database, board, drafts, access),
         claiming=claiming,
-        working=Working(database, board, access, artifacts.names),
-        steering=Steering(database, board, drafts, access),
+        working=Working(database, board, access, shadow, artifacts.names),
+        steering=Steering(database, board, drafts, access, shadow),
         threads=ThreadService(database, messages, board, access, reading),
         artifacts=artifacts,
     )

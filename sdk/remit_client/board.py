@@ -91,6 +91,8 @@ class TaskFacts:
         self.depends_on: list[str] = shown["depends_on"]
         self.subtasks: list[str] = shown["subtasks"]
         self.remark: str | None = shown["remark"]
+        # What earlier claims did, or may have: `count`, and the `newest` calls.
+        self.earlier_writes: dict[str, Any] = shown["earlier_writes"]
         self.work = Work.parse(shown["work"]) if shown["work"] is not None else None
         self.spent, self.left = Amounts.parse(shown["spent"]), Amounts.parse(shown["left"])
         self.deadline = datetime.fromisoformat(shown["deadline"]) if shown["deadline"] else None

@@ -15,14 +15,15 @@ from audit.vault import Vault
 from core.caller import Caller
 from core.database import Connection, Database, transaction
 from core.jobs import Job, JobKind, enqueue
-from core.problems import Conflict, NotFound, Problem, TooLarge
+from core.problems import Conflict, Forbidden, NotFound, Problem, TooLarge
 from core.sql import Queries
+from identity.tokens.claims import AgentCaller
 from policies.patterns import NAME, NAME_IN_WORDS
 from tasks.artifacts.files import Files
 from tasks.board.access import Access, actor_of, lock_for_writing
 from tasks.board.board import Board
 from tasks.board.reading import Reading
-from tasks.board.task import Task
+from tasks.board.task import State, Task
 from tasks.board.texts import naming
 
 SQL = Queries(__file__)
@@ -62,11 +63,12 @@ class ArtifactService(Struct):
     ) -> Artifact:
         """The file is durable before its row commits. Storing the same again changes nothing."""
         task = await self.access.require_part_in(caller, task_id)
+        _require_open_to(caller, task)
         label = await asyncio.to_thread(_label, name, media_type, content)
         await self._require_room(self.database, task)
         await self.files.write(task.id, label.sha256, content)
         async with transaction(self.database) as connection:
-            task = await lock_for_writing(connection, caller, task_id)
+            _require_open_to(caller, task := await lock_for_writing(connection, caller, task_id))
             newest = _newest(await self._all(connection, task.id), name)
             if newest and (newest.sha256, newest.media_type) == (label.sha256, label.media_type):
                 return newest
@@ -130,6 +132,14 @@ class ArtifactService(Struct):
 def require_small(size: int) -> None:
     if size > MAX_BYTES:
         raise TooLarge(f"An artifact may be at most {MAX_BYTES >> 20} MiB; compress or split it.")
+
+
+def _require_open_to(caller: Caller, task: Task) -> None:
+    """A name stands for its newest content, so whoever can store one can replace an output."""
+    if task.state is State.IN_REVIEW:
+        raise Conflict("The task is in review, and its artifacts stay as they were handed in.")
+    if isinstance(caller, AgentCaller) and caller.mandate.task_id not in (task.id, *task.ancestors):
+        raise Forbidden("An agent stores artifacts only in its own task, and those beneath it.")
 
 
 def _label(name: str, media_type: str, content: bytes) -> _Label:

@@ -14,6 +14,7 @@ from identity.people.directory import Directory
 from identity.tokens.claims import AgentCaller
 from policies.decide import check_standing
 from policies.decision import Code, Denial
+from policies.patterns import Patterns
 from policies.request import Mandate, Person
 from registry.live import Live, Registry
 from registry.snapshot import owns
@@ -46,6 +47,7 @@ class Sight(NamedTuple):
     ids: tuple[str, ...] = ()
     beneath: str | None = None
     only_for: str | None = None
+    within: Patterns | None = None  # Only those whose scopes these cover.
 
     def has_part_in(self, task: Task) -> bool:
         """As opposed to looking on, by a role or as an agent's owner."""
@@ -59,10 +61,11 @@ class Sight(NamedTuple):
 
     def includes(self, task: Task) -> bool:
         is_seen = self.everything or task.agent_id in self.agents or self.has_part_in(task)
-        return is_seen and self.only_for in (None, task.person_id)
+        is_within = self.within is None or all(map(self.within.covers, task.scopes))
+        return is_seen and is_within and self.only_for in (None, task.person_id)
 
     def ways(self) -> list[tuple[str, object]]:
-        """The same in SQL, short of `everything` and `only_for`. Any one condition is enough."""
+        """The same in SQL, short of `everything` and the limits. Any one condition is enough."""
         ways: list[tuple[str, object]] = [
             *(("person_id = ?", name) for name in self.names),
             ("? IN (assignee_id, reviewer_id)", self.person_id),
@@ -108,11 +111,17 @@ class Access:
         moves.require(task, OPEN, "added to")
         return task
 
-    async def require_standing(self, mandate: Mandate) -> None:
+    def narrowing(self, mandate: Mandate) -> Patterns | None:
+        """The token's scopes, unless they are all that its agent can have."""
+        agent = self._registry.cached.snapshot.policy.agents.get(mandate.agent_id)
+        return None if agent and all(map(mandate.scopes.covers, agent.actions)) else mandate.scopes
+
+    async def require_standing(self, mandate: Mandate) -> Person:
         person = await self._directory.get(mandate.person_id)
         # Looking the person up has brought the commit and the stops up to date.
         if denial := lack_of_standing(self._registry.cached, mandate, person):
             raise Forbidden(denial.reason)
+        return person
 
     async def require_unstopped(self, tasks: Iterable[Task]) -> None:
         """Before Remit posts them: work must not pile up behind a stop."""
@@ -136,7 +145,8 @@ class Access:
         await self.require_standing(mandate)
         if not mandate.task_id:
             own = () if mandate.chain else (mandate.agent_id,)
-            return Sight(agents=own, reviewer=own[0] if own else None, only_for=mandate.person_id)
+            sight = Sight(agents=own, reviewer=own[0] if own else None, only_for=mandate.person_id)
+            return sight._replace(within=self.narrowing(mandate))
         task = await live_task(self._database, mandate)
         needed = await graph.dependencies(self._database, task.id)
         ids = (task.id, *task.ancestors, *needed)
@@ -179,10 +189,15 @@ def require_holder(caller: Caller, task: Task) -> None:
     if not isinstance(caller, AgentCaller):
         if actor_of(caller) != task.assignee:
             raise Forbidden("Only the task's assignee can do this.")
-    elif caller.mandate.task_id != task.id or caller.mandate.agents != (*task.chain, task.agent_id):
+    elif caller.mandate.task_id != task.id or caller.mandate.agents != task.agents:
         raise Forbidden("Only the agent that claimed the task can do this, with the task's token.")
     elif not task.honours(caller.mandate):
         raise DeadToken
+
+
+def as_like(scopes: Patterns | None) -> list[str] | None:
+    """For SQL's `LIKE ANY`."""
+    return None if scopes is None else [t.replace("_", r"\_").replace("*", "%") for t in scopes]
 
 
 def actor_of(caller: Caller) -> Actor:

@@ -70,7 +70,7 @@ class Board:
         if edges:
             await rows.lock_person(connection, person_id)
         earlier = {needed for _, needed in edges} - {draft.task.id for draft in drafts}
-        done = await _completed(connection, person_id, earlier)
+        done = await _completed(connection, drafts[0].task, earlier)
         tasks = [await self._insert(connection, draft, done, by) for draft in drafts]
         await graph.add_dependencies(connection, edges)
         for task, draft in zip(tasks, drafts, strict=True):
@@ -80,7 +80,7 @@ class Board:
         return tasks
 
     async def depend(self, connection: Connection, task: Task, on: set[str], by: Caller) -> Task:
-        done = await _completed(connection, task.person_id, on)
+        done = await _completed(connection, task, on)
         waiting = moves.blocked(task)
         await graph.add_dependencies(connection, [(task.id, needed) for needed in on])
         await self.labels.inherit(connection, task, done, by)
@@ -150,7 +150,7 @@ class Board:
         subtasks = await rows.subtasks(connection, ended.id)
         doomed |= {each.id: "parent_ended" for each in subtasks if each.state in OPEN}
         cancelled = [await self._cancel(connection, id, cause) for id, cause in doomed.items()]
-        if ended.parent_id:
+        if ended.parent_id and ended.cause != "parent_ended":
             await rows.close_empty_plan(connection, ended.parent_id)
             await self.unblock(connection, ended.parent_id)
         return [task for task in cancelled if task]
@@ -198,13 +198,16 @@ def _terms(task: Task) -> dict[str, Any]:
     return terms | {"reviewer": task.reviewer}
 
 
-async def _completed(connection: Connection, person_id: str, needed: set[str]) -> set[str]:
+async def _completed(connection: Connection, waiting: Task, needed: set[str]) -> set[str]:
     """Those of the needed tasks that are done. Each must exist, and be able to complete."""
     found = await rows.find(connection, needed) if needed else []
-    states = {task.id: task.state for task in found if task.person_id == person_id}
+    tasks = {task.id: task for task in found if task.person_id == waiting.person_id}
     for task_id in sorted(needed):
-        if task_id not in states:
+        if (task := tasks.get(task_id)) is None:
             raise Problem(f"`depends_on` names {task_id}, which is no task for the same person.")
-        if states[task_id] in (State.FAILED, State.CANCELLED):
-            raise Conflict(f"`depends_on` names {task_id}, which is {states[task_id]}.")
-    return {task_id for task_id, state in states.items() if state is State.COMPLETED}
+        if task.state in (State.FAILED, State.CANCELLED):
+            raise Conflict(f"`depends_on` names {task_id}, which is {task.state}.")
+        # Within one family, a person has accepted whatever a live leader waited for.
+        if task.ended_at and task.cause == "shadowed" and not waiting.parent_id:
+            raise Conflict(f"`depends_on` names {task_id}, which was completed only in shadow.")
+    return {task.id for task in tasks.values() if task.state is State.COMPLETED}

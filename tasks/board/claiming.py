@@ -17,10 +17,10 @@ from identity.tokens.service import issuing
 from identity.tokens.signer import Signer
 from policies.decision import Denial
 from policies.patterns import Patterns
-from policies.request import Mandate
+from policies.request import Mandate, Person
 from registry.live import Registry
 from tasks.board import moves, rows
-from tasks.board.access import Access, lack_of_standing, require_holder
+from tasks.board.access import Access, as_like, lack_of_standing, require_holder
 from tasks.board.board import Board
 from tasks.board.task import State, Task
 
@@ -39,6 +39,7 @@ class Claimant(NamedTuple):
     agent_id: str
     person_id: str | None = None
     scopes: Patterns | None = None
+    person: Person | None = None  # If they were looked up for this request.
 
 
 class Claiming:
@@ -99,21 +100,21 @@ class Claiming:
         if (task.lapses or task.failures) and task.ready_at > task.now:
             wait = math.ceil((task.ready_at - task.now).total_seconds())
             raise Conflict(f"The task is backing off; claim it in {wait} s.", retry_after=wait)
-        await self._require_standing(connection, task)
+        await self._require_standing(connection, claimant, task)
         return await self._board.apply(connection, taken, by)
 
     async def take_next(
         self, connection: Connection, claimant: Claimant, by: Caller = SYSTEM
     ) -> Task | None:
         """The one that has been ready for longest. One that may not run now goes to the back."""
-        sql, values = SQL.next, [claimant.agent_id, _as_like(claimant.scopes)]
+        sql, values = SQL.next, [claimant.agent_id, as_like(claimant.scopes)]
         if claimant.person_id:
             sql, values = SQL.next_for_person, [*values, claimant.person_id]
         for _ in range(_MOST_PASSED_OVER):
             if (row := await connection.fetchrow(sql, *values)) is None:
                 break
             task = rows.task_of(row)
-            if not task.is_overdue and not await self._denial(connection, task):
+            if not task.is_overdue and not await self._denial(connection, claimant, task):
                 return await self._board.apply(connection, moves.claimed(task), by)
             await connection.execute(SQL.pass_over, task.id)
         return None
@@ -124,7 +125,7 @@ class Claiming:
         """For local mode's operator, who waits for no backoff."""
         task = await _lock_own(connection, claimant, task_id)
         if task.state is not State.IN_PROGRESS or task.is_overdue:
-            await self._require_standing(connection, task)
+            await self._require_standing(connection, claimant, task)
             return await self._board.apply(connection, moves.claimed(task), by)
         await rows.save(connection, replace(task, heartbeat_at=task.now))
         return task
@@ -137,6 +138,8 @@ class Claiming:
 
     async def _with_token(self, connection: Connection, task: Task, caller: AgentCaller) -> Claim:
         """Revoking the consent or delegation that it was claimed under ends the token too."""
+        if self._registry.cached.snapshot.policy.uses_labels:  # Or a claim would shed them.
+            await self._board.labels.written(connection, task, caller)
         grounds = task.delegation_id or caller.mandate.delegation_id
         mandate = replace(task.mandate(), delegation_id=grounds)
         return Claim(task, await self.token(connection, mandate, caller))
@@ -147,17 +150,20 @@ class Claiming:
             raise Forbidden(
                 "A task's token, or one that was handed over, claims nothing; use the agent's own."
             )
-        await self._access.require_standing(mandate)
-        agent = self._registry.cached.snapshot.policy.agents.get(mandate.agent_id)
-        is_full = agent and all(map(mandate.scopes.covers, agent.actions))
-        return Claimant(mandate.agent_id, mandate.person_id, None if is_full else mandate.scopes)
+        person = await self._access.require_standing(mandate)
+        return Claimant(mandate.agent_id, person.id, self._access.narrowing(mandate), person)
 
-    async def _require_standing(self, connection: Connection, task: Task) -> None:
-        if denial := await self._denial(connection, task):
+    async def _require_standing(
+        self, connection: Connection, claimant: Claimant, task: Task
+    ) -> None:
+        if denial := await self._denial(connection, claimant, task):
             raise Forbidden(denial.reason)
 
-    async def _denial(self, connection: Connection, task: Task) -> Denial | None:
-        person = (await self._directory.find([task.person_id], connection))[task.person_id]
+    async def _denial(
+        self, connection: Connection, claimant: Claimant, task: Task
+    ) -> Denial | None:
+        if (person := claimant.person) is None:
+            person = (await self._directory.find([task.person_id], connection))[task.person_id]
         return lack_of_standing(self._registry.cached, task.mandate(), person)
 
 
@@ -170,7 +176,3 @@ async def _lock_own(connection: Connection, claimant: Claimant, task_id: str) ->
     if claimant.scopes is not None and not all(map(claimant.scopes.covers, task.scopes)):
         raise Forbidden("The task's scopes go beyond this token's; claim it with a wider one.")
     return task
-
-
-def _as_like(scopes: Patterns | None) -> list[str] | None:
-    return None if scopes is None else [t.replace("_", r"\_").replace("*", "%") for t in scopes]

@@ -151,11 +151,9 @@ class Drafts:
         self, envelope: Envelope, person_id: str, initiator: Initiator, by: Caller
     ) -> Draft:
         task = _unassigned(envelope, person_id, initiator, by)
-        if envelope.reviewer:
-            reviewer = await self.party(envelope.reviewer)
-            column = "reviewer_agent" if reviewer.kind == "agent" else "reviewer_id"
-            task = replace(task, **{column: reviewer.id})
         task = moves.assigned(task, await self.party(envelope.authority))
+        if envelope.reviewer:
+            task = moves.with_reviewer(task, await self.party(envelope.reviewer))
         brief = Brief(**{name: getattr(envelope, name) for name in Brief.__struct_fields__})
         return Draft(task, brief, envelope.depends_on)
 

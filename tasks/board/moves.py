@@ -82,6 +82,14 @@ def submitted(task: Task) -> Task:
     return _moved(task, State.IN_REVIEW) if task.reviewer else ended(task, State.COMPLETED)
 
 
+def submitted_in_shadow(task: Task, is_awaited: bool) -> Task:
+    """If live work waits for it, it is reviewed even with no reviewer: by its person."""
+    move = submitted(task)
+    return (
+        _moved(task, State.IN_REVIEW, "shadowed") if is_awaited else replace(move, cause="shadowed")
+    )
+
+
 def accepted(task: Task) -> Task:
     require(task, {State.IN_REVIEW}, "reviewed")
     return ended(task, State.COMPLETED)
@@ -105,8 +113,14 @@ def reassigned(task: Task, to: Actor) -> Task:
 def assigned(task: Task, to: Actor) -> Task:
     if to == task.reviewer:
         raise Problem("A task's reviewer cannot be its assignee; name someone else.")
-    agent_id, person_id = (to.id, None) if to.kind == "agent" else (None, to.id)
+    agent_id, person_id = _columns(to)
     return replace(task, agent_id=agent_id, assignee_id=person_id)
+
+
+def with_reviewer(task: Task, reviewer: Actor) -> Task:
+    require(task, OPEN, "given another reviewer")
+    agent_id, person_id = _columns(reviewer)
+    return assigned(replace(task, reviewer_agent=agent_id, reviewer_id=person_id), task.assignee)
 
 
 def ended(
@@ -124,6 +138,10 @@ def require(task: Task, states: Collection[State], done: str) -> None:
 
 def soonest(*times: datetime | None) -> datetime | None:
     return min(filter(None, times), default=None)
+
+
+def _columns(party: Actor) -> tuple[str | None, str | None]:
+    return (party.id, None) if party.kind == "agent" else (None, party.id)
 
 
 def _backing_off(task: Task, cause: Cause) -> Task:

@@ -14,14 +14,16 @@ from core.problems import NotFound, Problem
 from core.sql import Queries
 from identity.people.directory import Directory
 from policies.definitions import Name
-from tasks.board import rows
-from tasks.board.access import Access, Sight
+from tasks.board import history, rows
+from tasks.board.access import Access, Sight, as_like
 from tasks.board.board import Board
 from tasks.board.task import State, Task
-from tasks.board.views import Edge, Graph, Page, Shown, Summary, shown_of, summary_of
+from tasks.board.views import Around, Edge, Graph, Page, Shown, Summary, shown_of, summary_of
 
 SQL = Queries(__file__)
 _MOST_IN_A_GRAPH = 2000
+_BRIEFS_AT_ONCE = 100  # Each may be 256 KiB, of which a summary keeps little.
+_SCOPES_WITHIN = "NOT EXISTS (SELECT FROM unnest(scopes) s WHERE NOT s LIKE ANY (?::text[]))"
 _NOBODY = "00000000-0000-0000-0000-000000000000"
 
 
@@ -55,10 +57,13 @@ class Reading(Struct):
     async def show(self, caller: Caller, task: Task, sight: Sight | None = None) -> Shown:
         """Checks no permission."""
         texts = await self.board.texts.of(self.database, task.id)
-        around = await one_row(self.database, SQL.neighbours, task.id, task.person_id)
+        needs, subtasks, labels = await one_row(
+            self.database, SQL.neighbours, task.id, task.person_id
+        )
         await self.disclose(caller, sight or Sight(names=(caller.id,), person_id=caller.id), [task])
         people = await self.addresses(caller, _people([task]))
-        return shown_of(task, texts, around["needs"], around["subtasks"], around["labels"], people)
+        writes = await history.earlier_writes(self.database, task)
+        return shown_of(task, texts, Around(needs, subtasks, labels, people, writes))
 
     async def page(self, caller: Caller, wanted: Filter) -> Page:
         """Newest first."""
@@ -98,9 +103,13 @@ class Reading(Struct):
         return {} if caller.kind == "agent" else await self.directory.emails_of(set(ids))
 
     async def _summaries(self, caller: Caller, sight: Sight, tasks: list[Task]) -> list[Summary]:
-        texts = await self.board.texts.of_all(self.database, [t.id for t in tasks], ["brief"])
+        summaries: list[Summary] = []
+        for start in range(0, len(tasks), _BRIEFS_AT_ONCE):
+            some = tasks[start : start + _BRIEFS_AT_ONCE]
+            texts = await self.board.texts.of_all(self.database, [t.id for t in some], ["brief"])
+            summaries += (summary_of(task, texts[task.id]) for task in some)
         await self.disclose(caller, sight, tasks)
-        return [summary_of(task, texts[task.id]) for task in tasks]
+        return summaries
 
     async def _about_people(self, wanted: Filter) -> AsyncIterator[tuple[str, object]]:
         if wanted.on_behalf_of:
@@ -150,6 +159,8 @@ def _where(sight: Sight, conditions: list[tuple[str, object]]) -> tuple[str, lis
     parts = [bound(*each) for each in conditions]
     if sight.only_for:
         parts.append(bound("person_id = ?", sight.only_for))
+    if sight.within is not None:
+        parts.append(bound(_SCOPES_WITHIN, as_like(sight.within)))
     if not sight.everything:
         parts.append("({})".format(" OR ".join(bound(*each) for each in sight.ways()) or "false"))
     return " AND ".join(parts) or "true", values

@@ -21,6 +21,7 @@ _CHANGING = [
     *("state", "agent_id", "assignee_id", "delegation_id", "claim", "heartbeat_at", "ready_at"),
     *("lapses", "failures", "plan", "is_plan_open", "awaits_plan", "awaits_subtasks", "cause"),
     *("category", "changed_at", "started_at", "ended_at", "deadline"),
+    *("reviewer_agent", "reviewer_id"),
 ]
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from audit.events import Actor
 from core.caller import Caller, Role
 from core.database import Database, transaction
 from core.problems import Conflict, Forbidden, Problem
@@ -16,8 +17,11 @@ from tasks.board.access import Access, Sight, actor_of, require_alive
 from tasks.board.board import Board
 from tasks.board.drafts import Drafts
 from tasks.board.posting import require_seen
+from tasks.board.shadow import Shadow
 from tasks.board.task import State, Task
 from tasks.board.working import Text
+
+REVIEWER_REPLACED = "task.reviewer_replaced"
 
 
 class Remark(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -35,6 +39,7 @@ class PlanVerdict(Remark, kw_only=True):
 class Reassignment(Struct, kw_only=True, forbid_unknown_fields=True):
     agent: Name | None = None
     person: Someone | None = None
+    reviewer: Reviewer | None = None  # In place of either: only who reviews it changes.
 
 
 class Dependencies(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -46,19 +51,22 @@ class Steering(Struct):
     board: Board
     drafts: Drafts
     access: Access
+    shadow: Shadow
 
     async def review(self, caller: Caller, task_id: str, accept: bool, verdict: Verdict) -> Task:
-        task, _ = await self.access.seen(caller, task_id)
-        if actor_of(caller) != task.reviewer:
-            raise Forbidden("Only the task's reviewer can accept it, or send it back.")
+        task, sight = await self.access.seen(caller, task_id)
+        _require_reviewer(caller, sight, task)
         if not accept and not verdict.reason.strip():
             raise Problem("Give a `reason`, so that the assignee knows what to change.")
         async with transaction(self.database) as connection:
             task = await rows.lock(connection, task_id)
             await require_alive(connection, caller)
+            _require_reviewer(caller, sight, task)
             if verdict.claim not in (None, task.claim):
                 raise Conflict("The task has been worked on again since; review it anew.")
             reviewed = moves.accepted(task) if accept else moves.sent_back(task)
+            if isinstance(caller, AgentCaller):
+                reviewed = await self.shadow.reviewed(connection, task, reviewed, caller.mandate)
             return await self.board.apply(connection, reviewed, caller, verdict.reason)
 
     async def decide_plan(
@@ -94,10 +102,14 @@ class Steering(Struct):
 
     async def reassign(self, caller: Caller, task_id: str, order: Reassignment) -> Task:
         """Its present claim ends. Its scopes, budget and labels stay."""
-        task, _ = await self._led(caller, task_id)
-        if (order.agent is None) == (order.person is None):
-            raise Problem("Say who is to do the work, with either `agent` or `person`.")
-        to = await self.drafts.party(Reviewer(agent=order.agent, person=order.person))
+        if [order.agent, order.person, order.reviewer].count(None) != 2:
+            raise Problem("Give one of `agent` or `person`, to do the work, or `reviewer`.")
+        named = order.reviewer or Reviewer(agent=order.agent, person=order.person)
+        task, sight = await self.access.seen(caller, task_id)
+        await self._require_say_on_parties(caller, sight, task, named)
+        to = await self.drafts.party(named)
+        if order.reviewer:
+            return await self._replace_reviewer(caller, task_id, to)
         delegation_id = await self.drafts.reassignment(task, to)
         async with transaction(self.database) as connection:
             task = await rows.lock_alone(connection, task_id)
@@ -106,21 +118,40 @@ class Steering(Struct):
             return await self.board.apply(connection, moved, caller)
 
     async def depend(self, caller: Caller, task_id: str, order: Dependencies) -> Task:
-        _, sight = await self._led(caller, task_id)
+        task, sight = await self.access.seen(caller, task_id)
+        await self._require_lead(caller, sight, task)
         await require_seen(self.database, sight, order.depends_on)
         async with transaction(self.database) as connection:
             task = await rows.lock(connection, task_id)
             await require_alive(connection, caller)
             return await self.board.depend(connection, task, set(order.depends_on), caller)
 
-    async def _led(self, caller: Caller, task_id: str) -> tuple[Task, Sight]:
+    async def _replace_reviewer(self, caller: Caller, task_id: str, by: Actor) -> Task:
+        async with transaction(self.database) as connection:
+            task = moves.with_reviewer(await rows.lock_alone(connection, task_id), by)
+            await require_alive(connection, caller)
+            await rows.save(connection, task)
+            await self.board.record(connection, REVIEWER_REPLACED, task, caller, reviewer=by)
+        return task
+
+    async def _require_say_on_parties(
+        self, caller: Caller, sight: Sight, task: Task, named: Reviewer
+    ) -> None:
+        """Or whoever starts a pipeline could take its approval steps for themselves."""
+        if not task.is_declared:
+            await self._require_lead(caller, sight, task)
+        elif Role.ADMIN not in caller.roles or named.agent:
+            raise Forbidden(
+                "The governance repo says who does and reviews this task. Only an admin can put "
+                "someone in their place, and only a person."
+            )
+
+    async def _require_lead(self, caller: Caller, sight: Sight, task: Task) -> None:
         """Changing a task's terms is as good as posting one, so no role allows it."""
-        task, sight = await self.access.seen(caller, task_id)
         if not await self._leads(caller, sight, task):
             raise Forbidden("Only the person that a task is for, or its leader, can change it.")
         if caller.kind == "agent" and (task.plan_approval or task.awaits_plan):
             raise Forbidden("This task's plan needs approval; cancel it, and propose another.")
-        return task, sight
 
     async def _leads(self, caller: Caller, sight: Sight, task: Task) -> bool:
         """It is in their name, or they hold a task above it."""
@@ -129,4 +160,11 @@ class Steering(Struct):
         mandate = caller.mandate
         if mandate.task_id not in task.ancestors:
             return False
-        return (await rows.get(self.database, mandate.task_id)).mandate().agents == mandate.agents
+        return (await rows.get(self.database, mandate.task_id)).agents == mandate.agents
+
+
+def _require_reviewer(caller: Caller, sight: Sight, task: Task) -> None:
+    """Work done in shadow is also its person's to judge, unless another person reviews it."""
+    stands_in = task.cause == "shadowed" and not task.reviewer_id and task.person_id in sight.names
+    if actor_of(caller) != task.reviewer and not stands_in:
+        raise Forbidden("Only the task's reviewer can accept it, or send it back.")

@@ -26,7 +26,7 @@ class State(StrEnum):
 ENDED = frozenset({State.COMPLETED, State.FAILED, State.CANCELLED})
 OPEN = frozenset(State) - ENDED
 
-# Why a task last came back to the board, or ended short of its goal.
+# Why a task last came back to the board, or its work stands short of its goal.
 Cause: TypeAlias = Literal[
     "released",
     "lapsed",
@@ -40,6 +40,7 @@ Cause: TypeAlias = Literal[
     "dependency_ended",
     "plan_rejected",
     "erased",
+    "shadowed",
 ]
 
 
@@ -123,6 +124,16 @@ class Task(Struct, frozen=True, kw_only=True):
     @property
     def assignee(self) -> Actor:
         return Actor("agent", self.agent_id) if self.agent_id else _person(self.assignee_id)
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        """Its own, and the leaders above it."""
+        return (*self.chain, self.agent_id) if self.agent_id else self.chain
+
+    @property
+    def is_declared(self) -> bool:
+        """Its terms are the governance repo's, and not its person's."""
+        return not self.parent_id and bool(self.origin.step or self.origin.schedule)
 
     @property
     def reviewer(self) -> Actor | None:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from audit.events import Actor
 from core.failures import Category
 from policies.request import Initiator
+from tasks.board.history import EarlierWrites
 from tasks.board.task import Amounts, Cause, Limits, Origin, State, Task
 from tasks.board.texts import Brief, Texts, Work
 
@@ -69,8 +70,19 @@ class Shown(Summary, frozen=True, kw_only=True):
     retries: int
     work: Work | None
     remark: str | None
+    earlier_writes: EarlierWrites
     labels: list[str]
     people: dict[str, str]  # Addresses, by id.
+
+
+class Around(Struct, frozen=True):
+    """What is shown of a task, besides its row and its texts."""
+
+    depends_on: list[str]
+    subtasks: list[str]
+    labels: list[str]
+    people: dict[str, str]
+    earlier_writes: EarlierWrites
 
 
 class Page(Struct):
@@ -107,26 +119,16 @@ def summary_of(task: Task, texts: Texts) -> Summary:
     )
 
 
-def shown_of(
-    task: Task,
-    texts: Texts,
-    depends_on: list[str],
-    subtasks: list[str],
-    labels: list[str],
-    people: dict[str, str],
-) -> Shown:
+def shown_of(task: Task, texts: Texts, around: Around) -> Shown:
     brief = texts.brief or _ERASED
     return Shown(
         **asdict(summary_of(task, texts)),
+        **asdict(around),
         acceptance=brief.acceptance,
         inputs=brief.inputs,
         outputs_expected=brief.outputs_expected,
-        depends_on=depends_on,
-        subtasks=subtasks,
         plan_approval=task.plan_approval,
         retries=task.retries,
         work=texts.work,
         remark=texts.remark,
-        labels=labels,
-        people=people,
     )

@@ -14,6 +14,7 @@ from registry.findings import quoted
 from tasks.board import moves, rows
 from tasks.board.access import Access, require_holder
 from tasks.board.board import Board
+from tasks.board.shadow import Shadow
 from tasks.board.task import OPEN, State, Task
 from tasks.board.texts import Brief, Work
 
@@ -38,8 +39,14 @@ class Failure(Struct, kw_only=True, forbid_unknown_fields=True):
 
 class Working:
     def __init__(
-        self, database: Database, board: Board, access: Access, artifact_names: ArtifactNames
+        self,
+        database: Database,
+        board: Board,
+        access: Access,
+        shadow: Shadow,
+        artifact_names: ArtifactNames,
     ) -> None:
+        self._shadow = shadow
         self._database = database
         self._board = board
         self._access = access
@@ -54,7 +61,7 @@ class Working:
         self, connection: Connection, task: Task, submission: Submission, by: Caller
     ) -> Task:
         """Checks the work, and no permission. The task is under `rows.lock`."""
-        submitted = moves.submitted(task)
+        submitted = await self._shadow.submitted(connection, task)
         if any(each.state in OPEN for each in await rows.subtasks(connection, task.id)):
             raise Conflict("The task has open subtasks; wait for them, or cancel them.")
         if (brief := (await self._board.texts.of(connection, task.id)).brief) is None:

@@ -21,6 +21,7 @@ from tasks.board import moves, rows
 from tasks.board.access import Access, lack_of_standing
 from tasks.board.board import Board, event_of
 from tasks.board.claiming import Claiming
+from tasks.board.reading import Reading
 from tasks.board.task import State, Task
 from tasks.runs import records, workers
 from tasks.runs.records import End, Records, RunRow
@@ -46,6 +47,7 @@ class RunService(Struct, frozen=True, kw_only=True):
     board: Board
     access: Access
     claiming: Claiming
+    reading: Reading
     records: Records
     waiters: workers.Waiters
 
@@ -92,8 +94,10 @@ class RunService(Struct, frozen=True, kw_only=True):
         return await self._shown(await self._own(worker, run_id))
 
     async def of_task(self, caller: Caller, task_id: str) -> list[Run]:
-        await self.access.seen(caller, task_id)
-        return [await self._shown(run) for run in await records.of_task(self.database, task_id)]
+        task, sight = await self.access.seen(caller, task_id)
+        runs = [await self._shown(run) for run in await records.of_task(self.database, task_id)]
+        await self.reading.disclose(caller, sight, [task])
+        return runs
 
     async def _judge(
         self, connection: Connection, run: RunRow, task: Task, report: Report, is_stopped: bool

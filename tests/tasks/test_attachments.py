@@ -5,7 +5,7 @@ import hashlib
 from core.ids import new_id
 from tests.support import eventually
 from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
-from tests.support.tasks import act, post_task, shown_task, start_task
+from tests.support.tasks import act, envelope, post_task, shown_task, start_task
 
 PAGE = b"<script>alert('the report')</script>"
 
@@ -92,3 +92,14 @@ def test_erasing_a_person_reaches_their_tasks_words_and_files(remit):
     assert texts(remit, own) + texts(remit, kept) == [None, None, None, "Nothing personal"]
     assert remit.get(f"/v1/tasks/{own}/artifacts/notes").status_code == 404
     eventually(lambda: files(remit) == before)
+
+
+def test_an_output_cannot_be_replaced_from_beneath_or_during_its_review(remit):
+    task, token = start_task(remit, reviewer={"person": LEADS[0]})
+    sub = ok(remit.post("/v1/tasks", token, **envelope()))["id"]
+    helper = remit.agent_token(task=sub)
+
+    assert put(remit, task, "patch", b"Mine", helper).status_code == 403
+    ok(put(remit, sub, "notes", b"For you", token))
+    ok(act(remit, "complete", sub, helper)), ok(act(remit, "complete", task, token))
+    assert put(remit, task, "patch", b"Other", remit.person_token(SUPPORT)).status_code == 409

@@ -1,8 +1,9 @@
 import pytest
 
 from tests.support import eventually
-from tests.support.deployment import LEADS, SUPPORT, ok
+from tests.support.deployment import ADMIN, LEADS, SUPPORT, ok
 from tests.support.oauth import KeyedAgent, allow_everyone, claims_in, delegate, post, read, refusal
+from tests.support.schedules import declare, start_run, step, step_tasks
 from tests.support.tasks import act, envelope, post_task, shown_task, start_task
 
 SCOPES = ["billing:get_invoice"]
@@ -109,3 +110,57 @@ def test_the_tasks_of_someone_who_left_are_cancelled(remit):
     ok(remit.post("/v1/people/remove", email=LEADS[4]))
 
     eventually(lambda: shown_task(remit, task)["cause"] == "no_authority", within=30)
+
+
+def test_a_dead_token_reads_no_call_back(remit):
+    task, token = start_task(remit)
+    request = "billing:get_invoice", {"invoice_id": "inv_1"}, token, "once"
+    path = f"/v1/calls/{ok(remit.call(*request))['id']}"
+    ok(remit.get(path, token))
+
+    ok(act(remit, "cancel", task))
+
+    for answer in (
+        remit.get(path, token),
+        remit.get(f"{path}/receipt", token),
+        remit.call(*request),
+    ):
+        assert "claim has ended" in answer.json()["detail"]
+
+
+def test_a_narrow_token_reads_only_the_tasks_that_it_could_claim(remit):
+    wide, narrow = post_task(remit), post_task(remit, scopes=SCOPES)
+    reader = remit.agent_token(scopes=["billing:get_*"])
+
+    assert [task["id"] for task in ok(remit.get("/v1/tasks", reader))["tasks"]] == [narrow]
+    assert remit.get(f"/v1/tasks/{wide}/artifacts", reader).status_code == 404
+
+
+def test_a_claim_sheds_no_label(remit, repo):
+    repo.replace(
+        "connectors/billing.yaml", "  get_invoice:\n", "  get_invoice:\n    labels: [pii]\n"
+    )
+    remit.publish()
+    post_task(remit), read(remit, exposed := remit.agent_token())
+
+    assert ok(remit.post("/v1/tasks/claim", exposed))["task"]["labels"] == ["pii"]
+
+
+def test_whoever_starts_a_pipeline_cannot_take_its_approval_step(remit):
+    approval = step("approve", authority={"person": LEADS[0]}, reviewer={"person": LEADS[1]})
+    declare(remit, "pipelines", "flow", steps=[approval])
+    (task,) = step_tasks(remit, ok(start_run(remit))["id"], "approve")
+    starter, admin = remit.person_token(SUPPORT), remit.person_token(ADMIN)
+
+    for order in ({"person": SUPPORT}, {"reviewer": {"person": SUPPORT}}):
+        assert act(remit, "reassign", task, starter, **order).status_code == 403
+    assert act(remit, "reassign", task, admin, agent="refund-bot").status_code == 403
+    assert ok(act(remit, "reassign", task, admin, person=LEADS[2]))["cause"] == "reassigned"
+
+
+def test_reading_anothers_run_output_leaves_a_row(remit):
+    task = post_task(remit)
+
+    ok(remit.get(f"/v1/tasks/{task}/runs", remit.person_token(ADMIN)))
+
+    assert remit.events(type="audit.details_read")[0]["facts"] == {"tasks": [task]}

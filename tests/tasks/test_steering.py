@@ -153,3 +153,16 @@ def test_rival_changes_on_two_replicas_leave_the_graph_sound(remit, replica, per
 
     assert sorted(each.result().status_code for each in (there, back)) == [200, 409]
     assert len(remit.events(task=dependent, type="task.ready")) == 1
+
+
+def test_a_reviewer_is_replaced_and_the_work_stays_handed_in(remit, person):
+    task, token = start_task(remit, reviewer={"person": LEAD})
+    assert act(remit, "reassign", task, token, reviewer={"person": SUPPORT}).status_code == 403
+    ok(act(remit, "complete", task, token))
+    assert act(remit, "reassign", task, person, reviewer={"agent": "refund-bot"}).status_code == 400
+
+    ok(act(remit, "reassign", task, person, reviewer={"person": LEADS[1]}))
+
+    assert act(remit, "accept", task, remit.person_token(LEAD)).status_code == 404
+    assert ok(act(remit, "accept", task, remit.person_token(LEADS[1])))["state"] == "completed"
+    assert len(remit.events(type="task.reviewer_replaced")) == 1

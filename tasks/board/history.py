@@ -1,0 +1,40 @@
+"""What the log says was done under a task."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from core.database import Connection, Database
+from core.sql import Queries
+from tasks.board.task import State, Task
+
+SQL = Queries(__file__)
+_MOST_LISTED = 200
+
+
+class Write(Struct, frozen=True):
+    call: str
+    action: str
+    status: str  # Succeeded, running or unknown.
+    time: datetime
+
+
+class EarlierWrites(Struct, frozen=True):
+    """The calls of a task's earlier claims that changed something, or may have."""
+
+    count: int = 0
+    newest: list[Write] = []
+
+
+async def earlier_writes(database: Database, task: Task) -> EarlierWrites:
+    """So that whoever holds it next does nothing twice. None are given once work is handed in."""
+    is_held = task.state is State.IN_PROGRESS
+    if task.claim <= is_held or task.state in (State.IN_REVIEW, State.COMPLETED):
+        return EarlierWrites()
+    found = await database.fetch(SQL.earlier_writes, task.id, is_held, _MOST_LISTED)
+    return EarlierWrites(found[0]["count"] if found else 0, [Write(*row[1:]) for row in found])
+
+
+async def proposed(connection: Connection, task: Task) -> bool:
+    """Whether a call of its holder was shadowed under the present claim."""
+    return bool(await connection.fetchval(SQL.proposed, task.id, task.agent_id))

@@ -1,0 +1,20 @@
+-- name: earlier_writes
+-- With $2, the last claim is the present one, and its own calls are left out.
+WITH own AS MATERIALIZED (
+    SELECT seq, type, call_id, action, status, time FROM audit_events
+    WHERE task_id = $1 AND type IN ('task.claimed', 'call.decided', 'call.finished', 'call.settled')
+        AND record -> 'target' ->> 'effect' IS DISTINCT FROM 'read'
+), calls AS (
+    SELECT call_id, max(action) AS action, min(time) AS time, min(seq) AS seq,
+        (array_agg(status ORDER BY seq DESC))[1] AS status
+    FROM own WHERE call_id IS NOT NULL GROUP BY call_id HAVING bool_or(status = 'running')
+)
+SELECT count(*) OVER (), call_id, action, status, time FROM calls
+WHERE status IN ('succeeded', 'running', 'unknown')
+    AND (NOT $2 OR seq < (SELECT max(seq) FROM own WHERE type = 'task.claimed'))
+ORDER BY seq DESC LIMIT $3
+
+-- name: proposed
+SELECT max(seq) FILTER (WHERE type = 'call.decided') > max(seq) FILTER (WHERE type = 'task.claimed')
+FROM audit_events
+WHERE task_id = $1 AND agent_id = $2 AND (type = 'task.claimed' OR status = 'shadowed')
