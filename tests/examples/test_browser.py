@@ -14,7 +14,7 @@ from tests.support.chromium import find_or_install
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 PLAYWRIGHT_MCP = "@playwright/mcp@0.0.88"
-ENGINEER = "engineer-1@example.com"
+ENGINEER, COLLEAGUE = "engineer-1@example.com", "engineer-2@example.com"
 PAGE = """<h1>Prices</h1><img src="{0}/image" alt=""><script>fetch("{0}/script")</script>
 <form action="/order"><button>Order</button></form>"""
 
@@ -54,7 +54,6 @@ def start(deployment, url, folder):
     repo.commit()
     return deployment.start(
         PATH=f"{folder}/npm/node_modules/.bin{os.pathsep}{os.environ['PATH']}",
-        REMIT_VAR_BROWSER_FOLDER=str(folder),
         REMIT_VAR_CHROMIUM=chromium,
     )
 
@@ -65,7 +64,7 @@ def test_it_reads_one_site_and_asks_before_it_clicks(deployment, tmp_path):
         server.add_person(ENGINEER, "engineering")
         token = server.agent_token(ENGINEER, "researcher")
 
-        def call(tool, **args):
+        def call(tool, token=token, **args):
             return server.call(f"browser:browser_{tool}", args, token).json()
 
         opened = call("navigate", url=f"{url}/prices")
@@ -73,13 +72,17 @@ def test_it_reads_one_site_and_asks_before_it_clicks(deployment, tmp_path):
         assert 'heading "Prices"' in call("snapshot")["result"]["content"][0]["text"]
         assert "image" in [block["type"] for block in call("take_screenshot")["result"]["content"]]
 
+        server.add_person(COLLEAGUE, "engineering")
+        theirs = call("snapshot", server.agent_token(COLLEAGUE, "researcher"))
+        assert "about:blank" in str(theirs["result"]) and "Prices" not in str(theirs["result"])
+
         click = call("click", target="button")
         assert click["status"] == "pending_approval" and "/order?" not in asked
         server.vote("approve", click["id"], ENGINEER)
         eventually(lambda: server.shown(click["id"])["status"] == "succeeded", within=60)
         assert "/order?" in asked
 
-        for address in (other, f"file://{tmp_path}/settings.json", "javascript:1"):
+        for address in (other, f"file://{tmp_path}", "javascript:1"):
             assert call("navigate", url=address)["rule"] == "only-this-site"
         assert "ERR_NAME_NOT_RESOLVED" in str(call("navigate", url=f"{url}/away")["result"])
         assert call("close")["status"] == "succeeded"

@@ -4,11 +4,17 @@ kind: mcp
 owner: developer-tools@example.com
 entitled: [engineering]
 timeout: 30s
-concurrency: 1 # There is one page.
-cwd: ${BROWSER_FOLDER}
-command: [sh, -c, 'echo "$SETTINGS" > settings.json && exec playwright-mcp --config settings.json']
+sessions: per_run # No run sees another's page or cookies.
+concurrency: 4 # And so four browsers at most.
+command:
+  - sh
+  - -c
+  # The server saves what it sees, so each has a folder that goes with it.
+  - |
+    HOME=$(mktemp -d) && export HOME && cd && echo "$SETTINGS" > settings.json || exit
+    trap 'rm -rf "$HOME"' EXIT TERM
+    playwright-mcp --config settings.json
 env:
-  HOME: ${BROWSER_FOLDER}
   # A rule sees only the addresses that the agent types. `host-resolver-rules` also binds links,
   # redirects, frames and scripts: to Chromium, no other host exists.
   SETTINGS: >-

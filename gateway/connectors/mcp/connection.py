@@ -100,7 +100,7 @@ class Connection:
 
     @property
     def is_busy(self) -> bool:
-        return self._renewal is not None
+        return self._renewal is not None or bool(self._listing and self._listing.calls)
 
     async def current(self, dispatch: Dispatch) -> Listing:
         """Calls share one renewal, which outlasts any that gives up. No failure sent the call."""

@@ -1,6 +1,6 @@
 """The keys of an `mcp` connector and of its actions."""
 
-from typing import Annotated, ClassVar, TypeAlias
+from typing import Annotated, ClassVar, Literal, TypeAlias
 
 from msgspec import Meta
 
@@ -50,6 +50,7 @@ class McpConnector(Connector, frozen=True, kw_only=True):
     command: list[str] = []
     env: dict[VariableName, str | Secret] = {}
     cwd: str | None = None
+    sessions: Literal["per_run"] | None = None
     actions: dict[Name, McpAction] = {}
 
     def __post_init__(self) -> None:

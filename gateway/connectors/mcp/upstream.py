@@ -84,16 +84,21 @@ class McpUpstream:
         raise Denial(Code.DEFINITION_CHANGED, reason)
 
     def _connection(self, dispatch: Dispatch) -> Connection:
-        """An upstream that knows who calls may keep state, and list tools, for each of them."""
-        key = (dispatch.person.id, dispatch.mandate.agent_id) if self._is_personal else ()
-        if key not in self._connections:
+        if (key := self._session_key(dispatch)) not in self._connections:
             self._make_room()
             self._connections[key] = Connection(self._dialer, self._closing)
         self._connections.move_to_end(key)
         return self._connections[key]
 
+    def _session_key(self, dispatch: Dispatch) -> tuple[str, ...]:
+        """An upstream that knows who calls may keep state, and list tools, for each of them."""
+        person, mandate = dispatch.person.id, dispatch.mandate
+        caller = (person, mandate.agent_id) if self._is_personal else ()
+        return (*caller, person, mandate.run_key) if self._connector.sessions else caller
+
     def _make_room(self) -> None:
-        if (excess := len(self._connections) + 1 - _MOST_SESSIONS) > 0:
+        most = _MOST_SESSIONS if self._endpoint else self._connector.concurrency
+        if (excess := len(self._connections) + 1 - most) > 0:
             idle = [key for key, connection in self._connections.items() if not connection.is_busy]
             for key in idle[:excess]:
                 self._connections.pop(key).close()

@@ -39,10 +39,9 @@ async def call(executor, connector, name, args=None, secrets=(), person="p1", ve
         action_name=name,
         action=connector.actions[name],
         args=args or {},
-        mandate=MANDATE,
         person=structs.replace(PERSON, id=person),
         secrets=list(secrets),
-        **more,
+        **{"mandate": MANDATE} | more,
     )
     slot = await executor.take_slot("api", connector)
     try:

@@ -3,6 +3,7 @@ import os
 import sys
 
 import pytest
+from msgspec import structs
 from structlog.testing import capture_logs
 
 from gateway.connectors.mcp import connection
@@ -10,7 +11,7 @@ from registry.findings import Refused
 from tests.gateway.connectors.mcp import servers
 from tests.gateway.connectors.mcp.plain_server import TOOLS
 from tests.gateway.connectors.mcp.support import call, define, is_gone, plain_command, until
-from tests.gateway.connectors.support import result, verdict
+from tests.gateway.connectors.support import MANDATE, result, verdict
 
 pytestmark = pytest.mark.anyio
 ENV = {"KEY": {"secret": "TOKEN"}, "REGION": "eu-${REGION}", "LC_ALL": "C.UTF-8"}
@@ -52,6 +53,22 @@ async def test_a_child_that_breaks_is_replaced(executor, tool, category):
         await executor.close()  # Whatever is logged of the first child is logged by now.
     assert is_gone(first)
     assert "private" not in str(logged) and "sk-tools" not in str(logged)
+
+
+async def test_each_run_can_have_a_child_of_its_own_and_the_idlest_makes_room(executor):
+    connector = define(TOOLS, command=plain_command(), sessions="per_run", concurrency=3)
+
+    async def child_of(person, run):
+        mandate = structs.replace(MANDATE, run_id=run)
+        return about(await call(executor, connector, "about", person=person, mandate=mandate))[
+            "pid"
+        ]
+
+    first, idlest, third = [await child_of(*run) for run in ("a1", "a2", "b1")]
+    assert len({first, idlest, third}) == 3 and await child_of("a", "1") == first
+    assert await child_of("b", "2") not in (first, idlest, third)
+    await until(lambda: is_gone(idlest))
+    assert not is_gone(first) and not is_gone(third)
 
 
 async def test_a_child_that_died_between_calls_costs_no_call(executor):
