@@ -9,6 +9,7 @@ from policies.expressions import Text
 from policies.patterns import NAME
 
 LONGEST_PATH = 1024
+_RESOURCE = Text('has(args.path) ? args.path : ""')
 _LONGEST_NAME = 255
 _LONGEST_COMMAND = 100_000  # Linux takes no single argument above 128 KiB.
 
@@ -50,7 +51,7 @@ def _action(effect: Effect, description: str, *required: str, **properties: Any)
         effect=effect,
         description=description,
         input=InputSchema({"required": list(required), "properties": properties}),
-        resource=Text("args.path") if "path" in required else None,
+        resource=_RESOURCE if "path" in properties else None,
     )
 
 

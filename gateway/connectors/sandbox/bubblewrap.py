@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from subprocess import Popen
 
-from gateway.connectors.sandbox.confinement import launcher, syscall_filter
+from gateway.connectors.sandbox.confinement import launcher
+from gateway.connectors.sandbox.definition import Limits
 from gateway.connectors.sandbox.memory import holds_more_than
 from gateway.connectors.sandbox.run import Run, Stopped, together
 
@@ -34,18 +35,16 @@ class Bubblewrap:
 def _start(run: Run, ours: ExitStack) -> tuple[Popen[bytes], int, int, int]:
     """On the event loop's thread, as a box dies with the very thread that started it."""
     with ExitStack() as theirs:
-        with ExitStack() as written:
-            rules, writing_rules = _pipe(theirs, written)
-            os.write(writing_rules, syscall_filter())
+        command, given = prepared(run.limits, theirs)
         its_stdin, stdin = _pipe(theirs, ours)
         stdout, its_stdout = _pipe(ours, theirs)
         stderr, its_stderr = _pipe(ours, theirs)
         process = Popen(
-            [*launcher(run.limits, rules), *run.program],
+            [*command, *run.program],
             stdin=its_stdin,
             stdout=its_stdout,
             stderr=its_stderr,
-            pass_fds=[rules],
+            pass_fds=given,
             env={},
             cwd="/",
             start_new_session=True,
@@ -53,6 +52,20 @@ def _start(run: Run, ours: ExitStack) -> tuple[Popen[bytes], int, int, int]:
     for descriptor in (stdin, stdout, stderr):
         os.set_blocking(descriptor, False)
     return process, stdin, stdout, stderr
+
+
+def prepared(limits: Limits, closing: ExitStack) -> tuple[list[str], list[int]]:
+    """The command that makes a box, and the descriptors that it must inherit."""
+    given: list[int] = []
+
+    def descriptor_of(content: bytes) -> int:
+        with ExitStack() as written:
+            reading, writing = _pipe(closing, written)
+            os.write(writing, content)
+        given.append(reading)
+        return reading
+
+    return launcher(limits, descriptor_of), given
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:

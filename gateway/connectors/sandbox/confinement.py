@@ -5,6 +5,7 @@ import platform
 import pwd
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from core.cluster_account import NOBODY, SPARE_IDS
@@ -19,9 +20,14 @@ _SHOWN = [Path(top, name) for top in ("/", "/usr", "/usr/local") for name in _PR
 _SHOWN += [Path("/etc", name) for name in ("alternatives", "ld.so.cache", "fonts")]
 _OLDEST_KERNEL = (5, 14)  # Before it, all boxes would share one count of processes.
 _USER_INSIDE = "1000"
+_MADE_UP = {
+    "/etc/passwd": f"sandbox:x:{_USER_INSIDE}:{_USER_INSIDE}:Sandbox:/tmp:/bin/sh\n",
+    "/etc/group": f"sandbox:x:{_USER_INSIDE}:\n",
+    "/etc/hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
 
 
-def syscall_filter() -> bytes:
+def _syscall_filter() -> bytes:
     if platform.system() != "Linux" or platform.machine() not in MACHINES:
         raise NoBox("A box needs Linux on x86-64 or ARM64. Give the connector `kubernetes`.")
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < _OLDEST_KERNEL:
@@ -29,8 +35,9 @@ def syscall_filter() -> bytes:
     return seccomp_filter(MACHINES[platform.machine()])
 
 
-def launcher(limits: Limits, filter_descriptor: int) -> list[str]:
+def launcher(limits: Limits, descriptor_of: Callable[[bytes], int]) -> list[str]:
     """Each program replaces itself with the next, so bubblewrap is Remit's own child."""
+    rules = descriptor_of(_syscall_filter())
     _require_state_hidden()
     return [
         *(_found("choom", "util-linux"), "-n", "1000", "--"),  # First to go, if memory runs out.
@@ -39,8 +46,9 @@ def launcher(limits: Limits, filter_descriptor: int) -> list[str]:
         _found("bwrap", "bubblewrap"),
         *("--unshare-all", "--unshare-user", "--disable-userns", "--hostname", "sandbox"),
         *("--uid", _USER_INSIDE, "--gid", _USER_INSIDE, "--cap-drop", "ALL"),
-        *("--as-pid-1", "--die-with-parent", "--new-session", "--seccomp", str(filter_descriptor)),
+        *("--as-pid-1", "--die-with-parent", "--new-session", "--seccomp", str(rules)),
         *_environment(),
+        *_made_up_files(descriptor_of),
         *_mounts(limits),
         "--",
     ]
@@ -70,8 +78,16 @@ def _environment() -> list[str]:
     return [word for variable in variables.items() for word in ("--setenv", *variable)]
 
 
+def _made_up_files(descriptor_of: Callable[[bytes], int]) -> list[str]:
+    """Many programs, and most test suites, look up their user or `localhost`."""
+    given = {path: str(descriptor_of(text.encode())) for path, text in _MADE_UP.items()}
+    return [word for path, descriptor in given.items() for word in ("--file", descriptor, path)]
+
+
 def _mounts(limits: Limits) -> list[str]:
     words = ["--proc", "/proc", "--dev", "/dev"]
+    # It reads the same, but cannot be mapped: that is another way to share anonymous memory.
+    words += ["--dev-bind", "/dev/full", "/dev/zero"]
     for path in _SHOWN:
         if path.is_symlink():
             words += ["--symlink", str(path.readlink()), str(path)]

@@ -75,14 +75,14 @@ class Run:
     def is_complete(self) -> bool:
         return self._part is Part.END and self._exit_code.isdigit()
 
-    async def on(self, backend: Backend) -> None:
+    async def on(self, backend: Backend, by: float | None = None) -> None:
         """Raises `NoBox`, unless the command ran to its end or was stopped at a limit."""
         try:
-            async with self._clock:
+            async with asyncio.timeout_at(by), self._clock:
                 await backend.host(self)
         except TimeoutError:
             if not self._clock.expired():
-                raise
+                raise NoBox("The box did not finish within the connector's `timeout`.") from None
             self._stop("time")
         except Stopped as stop:
             self._stop(stop.limit)

@@ -20,7 +20,9 @@ printf %s "$mark"
 (most_processes "$processes" && exec "$@" 2>&3 3>&-)
 code=$?
 kill -s KILL -- -1 # Whatever else is in this box.
+# Opened anew, as the command may have left it non-blocking, which would cut the archive short.
+command exec >/dev/stdout
 printf %s "$mark$code$mark"
 
-chmod -R u+rX .
+chmod -R u+rX /workspace
 tar -cf - . 2>&3 && printf %s "$mark"

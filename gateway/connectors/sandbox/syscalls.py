@@ -13,6 +13,9 @@ class Machine(NamedTuple):
 
 MACHINES = {"x86_64": Machine(0, 0xC000003E), "aarch64": Machine(1, 0xC00000B7)}
 
+_MMAP = (9, 222)
+# Its pages last after every process has let go of them. A file in /dev/shm can be shared instead.
+_SHARED_ANONYMOUS = 0x01 | 0x20
 _SOCKET = (41, 198)
 # No network namespace confines some of the others, such as AF_VSOCK.
 _FAMILIES = (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6, 16)  # The last is AF_NETLINK.
@@ -39,8 +42,8 @@ _REFUSED = {
 }
 
 # From linux/filter.h and linux/seccomp.h.
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
-_NUMBER, _ARCH, _FIRST_ARGUMENT = 0, 4, 16
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
+_NUMBER, _ARCH, _FIRST_ARGUMENT, _FOURTH_ARGUMENT = 0, 4, 16, 40
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
 _X32 = 0x40000000  # From here on, the same calls have other numbers.
 
@@ -51,9 +54,16 @@ def seccomp_filter(machine: Machine) -> bytes:
     steps = [_step(_LOAD, _ARCH), _unless(machine.audit_arch, absent), _step(_LOAD, _NUMBER)]
     steps += [_when(_IF_AT_LEAST, _X32, absent)]
     steps += [_when(_IF_EQUAL, numbers[machine.column], absent) for numbers in _REFUSED.values()]
+    steps += _mapping(machine)
     steps += [_unless(_SOCKET[machine.column], _ALLOW), _step(_LOAD, _FIRST_ARGUMENT)]
     steps += [_when(_IF_EQUAL, family, _ALLOW) for family in _FAMILIES]
     return b"".join([*steps, _step(_RETURN, _FAIL | errno.EAFNOSUPPORT)])
+
+
+def _mapping(machine: Machine) -> list[bytes]:
+    flags = _step(_LOAD, _FOURTH_ARGUMENT) + _step(_AND, _SHARED_ANONYMOUS)
+    verdict = _unless(_SHARED_ANONYMOUS, _ALLOW) + _step(_RETURN, _FAIL | errno.EPERM)
+    return [_step(_IF_EQUAL, _MMAP[machine.column], skip_if_not=5), flags, verdict]
 
 
 def _when(test: int, value: int, verdict: int) -> bytes:

@@ -34,13 +34,17 @@ def backend_of(connector: SandboxConnector, environment: Environment) -> Backend
     return Jobs(connector, cluster, environment) if cluster else Bubblewrap()
 
 
+def _box_deadline(connector: SandboxConnector) -> float:
+    """Short of the call's own, which would leave in doubt a call that has changed nothing."""
+    seconds = connector.timeout.total_seconds() - connector.spare_seconds / 2
+    return asyncio.get_running_loop().time() + seconds
+
+
 async def rehearse(connector: SandboxConnector, environment: Environment) -> str:
     backend = backend_of(connector, environment)
     try:
         run = Run(["true"], connector.limits, BytesIO(), BytesIO())
-        await asyncio.wait_for(run.on(backend), connector.timeout.total_seconds())
-    except TimeoutError:
-        raise NoBox("A box did not finish within the connector's `timeout`.") from None
+        await run.on(backend, _box_deadline(connector))
     finally:
         await backend.close()
     if run.exit_code != 0:
@@ -78,10 +82,11 @@ class SandboxUpstream:
         await self._backend.close()
 
     async def _run(self, call: Dispatch) -> Reply:
+        deadline = _box_deadline(self._connector)
         async with self._turn(call) as (turn, before):
             with spool() as after:
                 run = Run(call.args["command"], self._limits, before, after)
-                await run.on(self._backend)
+                await run.on(self._backend, deadline)
                 try:
                     if not run.stopped:
                         (files := await _files_of(after)).require_within(self._limits.disk)
@@ -93,7 +98,7 @@ class SandboxUpstream:
     async def _run_outside_a_task(self, call: Dispatch) -> Reply:
         with spool() as before, spool() as after:
             run = Run(call.args["command"], self._limits, before, after)
-            await run.on(self._backend)
+            await run.on(self._backend, _box_deadline(self._connector))
         return replies.of_run(run, is_in_task=False)
 
     async def _list_files(self, call: Dispatch) -> Reply:

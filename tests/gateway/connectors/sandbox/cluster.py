@@ -1,14 +1,13 @@
 """Plays the Job controller and the kubelet. A pod's `exec` runs under bubblewrap."""
 
 import asyncio
-import os
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from subprocess import PIPE
 
 from aiohttp import web
 
-from gateway.connectors.sandbox.confinement import launcher, syscall_filter
+from gateway.connectors.sandbox.bubblewrap import prepared
 from gateway.connectors.sandbox.definition import Limits
 from tests.support.deployment import ok
 from tests.support.kubelet import NODE, running_kubelet
@@ -75,14 +74,11 @@ async def _exec(command, stream):
             process.stdin.write(message.data[1:])
         process.kill()
 
-    rules, writing = os.pipe()
-    os.write(writing, syscall_filter())
-    os.close(writing)
-    process = await asyncio.create_subprocess_exec(
-        *launcher(Limits(), rules), *command,
-        stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=[rules], env={},
-    )  # fmt: skip
-    os.close(rules)
+    with ExitStack() as closing:
+        launcher, given = prepared(Limits(), closing)
+        process = await asyncio.create_subprocess_exec(
+            *launcher, *command, stdin=PIPE, stdout=PIPE, stderr=PIPE, pass_fds=given, env={}
+        )
     feeding = asyncio.create_task(feed())
     await asyncio.gather(pass_on(b"\1", process.stdout), pass_on(b"\2", process.stderr))
     await process.wait()

@@ -1,7 +1,9 @@
 """Real boxes under a real Remit, started once by root and once by an ordinary user."""
 
 import json
+import mmap
 import os
+import platform
 import shutil
 import socket
 import subprocess
@@ -24,6 +26,7 @@ from tests.support.deployment import BILLING_TOKEN, REMIT, Deployment
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
+MMAP = 9 if platform.machine() == "x86_64" else 222
 LIMITS = {"time": "60s", "memory_mib": 64, "processes": 12, "output_kib": 16, "disk_mib": 2}
 CONNECTORS = {"box": {"timeout": "2m", "limits": LIMITS}, "brief": {"limits": {"time": "1s"}}}
 
@@ -89,6 +92,18 @@ def test_files_last_for_the_task_and_no_other_sees_them(server, box):
     assert Box(server).says("ls -A . /tmp /dev/shm").split() == [".:", "/dev/shm:", "/tmp:"]
 
 
+def test_no_state_that_a_command_leaves_costs_it_its_files(box):
+    box.says("head -c 2000000 /dev/zero >big")
+    assert perl(box, "use Fcntl; fcntl(STDOUT, F_SETFL, O_NONBLOCK); mkdir 'a'")["exit_code"] == 0
+    box.says("mkdir b; chmod 0 .")
+    assert box.paths() == ["a", "b", "big"]
+
+
+def test_it_knows_its_own_user_and_localhost(box):
+    assert box.says("whoami; id -gn; cut -d: -f1 /etc/passwd").split() == ["sandbox"] * 3
+    assert perl(box, "use Socket; print inet_ntoa inet_aton 'localhost'")["stdout"] == "127.0.0.1"
+
+
 def test_outside_a_task_it_says_that_nothing_is_kept(server):
     call = server.call("box:run", {"command": ["touch", "file"]}).json()
     assert call["result"]["exit_code"] == 0 and "was not kept" in call["result"]["note"]
@@ -96,7 +111,7 @@ def test_outside_a_task_it_says_that_nothing_is_kept(server):
 
 def test_it_sees_nothing_of_remit(server, box):
     folder = server.deployment.folder
-    assert box.says(f"test -e {folder} || test -e /etc/passwd || echo hidden") == "hidden\n"
+    assert box.says(f"test -e {folder} || test -e /etc/shadow || echo hidden") == "hidden\n"
     environments = box.says("cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n'")
     assert "HOME=/tmp" in environments
     assert BILLING_TOKEN not in environments and "REMIT_" not in environments
@@ -133,6 +148,24 @@ def test_it_has_no_network(box):
 
 def test_memory_that_no_process_would_hold_is_refused(box):
     assert perl(box, "shmget(0, 4096, 0600) // print $!")["stdout"] == "Function not implemented"
+
+    def maps(flags, file="/dev/null"):
+        mapping = f"syscall({MMAP}, 0, 4096, 3, {flags}, fileno F, 0)"
+        return perl(box, f"open F, '+>', '{file}'; print {mapping} == -1 ? $! : 'yes'")["stdout"]
+
+    assert maps(mmap.MAP_SHARED | mmap.MAP_ANONYMOUS) == "Operation not permitted"
+    assert maps(mmap.MAP_SHARED, "/dev/zero") == "No such device"
+    assert maps(mmap.MAP_SHARED, "/dev/shm/file") == "yes"
+
+
+def test_what_the_kernel_holds_for_it_counts(box):
+    sockets = "use Socket; socketpair($a[$_], $b[$_], AF_UNIX, SOCK_STREAM, 0) for 1..{};"
+    assert perl(box, sockets.format(20) + "sleep 1")["exit_code"] == 0
+    assert perl(box, sockets.format(200) + "sleep 100")["stopped"] == "memory"
+    # Reading one byte in every 2 MiB takes no page, but a page of the table for each.
+    region = f"syscall({MMAP}, 0, 40 << 30, 1, {mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS}, -1, 0)"
+    reading = "$x = unpack 'P1', pack 'Q', $at + ($_ << 21) for 0..20000"
+    assert perl(box, f"$at = {region}; {reading}; sleep 100")["stopped"] == "memory"
 
 
 def test_one_process_cannot_take_too_much_memory(box):
@@ -221,7 +254,7 @@ def test_without_isolation_it_refuses_and_the_doctor_says_why(deployment, path):
             if each["check"] == "connector box"
         )
 
-    govern(deployment.repo, box={})
+    govern(deployment.repo, box={}, hasty={"timeout": "6s", "limits": {"time": "1s"}})
     deployment.repo.commit()
     assert doctor(PATH=path) == ("ok", "A box starts under bubblewrap, and runs a command.")
     level, why = doctor(PATH=path, REMIT_SECRETS_DIR="/usr/share/remit")
@@ -238,3 +271,7 @@ def test_without_isolation_it_refuses_and_the_doctor_says_why(deployment, path):
         assert "no namespaces here" in doctor(PATH=str(programs))[1]
         assert "no namespaces here" in box.why_no_box("touch", f"{programs}/ran")
         assert not (programs / "ran").exists()
+
+        (programs / "bwrap").write_text(f"#!/bin/sh\nexec {shutil.which('sleep')} 100")
+        box.connector = "hasty"
+        assert "did not finish" in box.why_no_box()

@@ -41,6 +41,7 @@ def test_files_are_written_read_listed_and_deleted(remit, box):
     assert box.result("list_files", path="src")["files"][1] == {
         "path": "src/数据.txt", "kind": "file", "size": 4
     }  # fmt: skip
+    assert box.call("list_files", path="src")["target"]["resource"] == "src"
     assert "数据".encode() not in b"".join(stored(box))
     assert Box(remit).paths() == []
     assert box.result("delete_file", path="src") == {"deleted": 2}
