@@ -1,10 +1,14 @@
-"""Erases a person from the board, in the transaction that erases them from the log."""
+"""Erases from the board a person, and what was written for tasks that ended long ago."""
+
+from datetime import timedelta
 
 from msgspec import Struct
 
+from audit.events import Actor, Event
+from audit.log import AuditLog
 from audit.retention.mentions import Addresses
 from core.caller import Caller
-from core.database import Connection
+from core.database import Connection, one_row
 from core.sql import Queries
 from tasks.artifacts.service import ArtifactService
 from tasks.board import moves, rows
@@ -13,9 +17,11 @@ from tasks.board.task import OPEN, State
 from tasks.threads.store import ThreadStore
 
 SQL = Queries(__file__)
+_AT_ONCE = 200
 
 
 class TaskEraser(Struct):
+    log: AuditLog
     board: Board
     threads: ThreadStore
     artifacts: ArtifactService
@@ -34,3 +40,15 @@ class TaskEraser(Struct):
                 await self.board.apply(connection, moves.ended(task, State.CANCELLED, "erased"), by)
         await self.threads.erase(connection, own, person_id, addresses)
         await self.artifacts.erase(connection, own, person_id, addresses)
+
+    async def expire(
+        self, connection: Connection, by: Caller, after: str, period: timedelta
+    ) -> tuple[str | None, int]:
+        last, due = await one_row(connection, SQL.expired, after, period, _AT_ONCE)
+        if due:
+            for store in (self.board.texts, self.threads, self.artifacts):
+                await store.forget(connection, due)
+            facts = {"tasks": due, "days": period / timedelta(days=1)}
+            event = Event(type="tasks.expired", actor=Actor.of(by), facts=facts)
+            await self.log.append(connection, event)
+        return last, len(due)

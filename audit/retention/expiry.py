@@ -1,20 +1,36 @@
 """Erases the parts of calls that have outlived their period, a short transaction at a time."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
+from functools import partial
+from typing import TypeAlias
 
 from audit.log import AuditLog
 from audit.retention import eraser
 from audit.retention.settings import EVENT_TYPES, LiveRetention
 from core.background import Duty
 from core.caller import SYSTEM, Caller, Role
-from core.database import Database, one_row, transaction
+from core.database import Connection, Database, one_row, transaction
 from core.sql import Queries
 
 SQL = Queries(__file__)
 
+# Erases what is due of a batch after an id. Gives the last id that it looked at, and how many went.
+Expirer: TypeAlias = Callable[
+    [Connection, Caller, str, timedelta], Awaitable[tuple[str | None, int]]
+]
+
 
 class Expiry:
-    def __init__(self, database: Database, log: AuditLog, settings: LiveRetention) -> None:
+    def __init__(
+        self,
+        database: Database,
+        log: AuditLog,
+        settings: LiveRetention,
+        others: Mapping[str, Expirer],
+    ) -> None:
+        """`others` are for the parts that are kept outside the log."""
+        self._others = others
         self._database = database
         self._log = log
         self._settings = settings
@@ -23,7 +39,7 @@ class Expiry:
         return [Duty("retention", 3600, lambda: self._expire(SYSTEM))]
 
     async def run(self, caller: Caller) -> dict[str, int]:
-        """From the start of the log. Returns how many events lost their details, by part."""
+        """From the start of the log. Returns how many events or tasks it erased, by part."""
         caller.require(Role.ADMIN, to="apply retention")
         await self._database.execute(SQL.start_over)
         return await self._expire(caller)
@@ -43,13 +59,19 @@ class Expiry:
         async with transaction(self._database) as connection:
             await eraser.take_turn(connection)
             after = await connection.fetchval(SQL.cursor, part)
-            last, due = await one_row(
-                connection, SQL.due, after, period, EVENT_TYPES[part], eraser.BATCH
-            )
+            expire = self._others.get(part) or partial(self._details, part)
+            last, count = await expire(connection, by, after, period)
             if last is None:
                 return None
-            if due:
-                why = {"cause": "retention", "part": part, "days": period / timedelta(days=1)}
-                await eraser.erase(connection, self._log, by, due, **why)
             await connection.execute(SQL.advance, part, last)
-        return len(due)
+        return count
+
+    async def _details(
+        self, part: str, connection: Connection, by: Caller, after: str, period: timedelta
+    ) -> tuple[str | None, int]:
+        types = EVENT_TYPES[part]
+        last, due = await one_row(connection, SQL.due, after, period, types, eraser.BATCH)
+        if due:
+            why = {"cause": "retention", "part": part, "days": period / timedelta(days=1)}
+            await eraser.erase(connection, self._log, by, due, **why)
+        return last, len(due)

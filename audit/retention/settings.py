@@ -21,6 +21,7 @@ class Retention(Definition, frozen=True, kw_only=True):
     arguments: timedelta | None = None
     results: timedelta | None = None
     comments: timedelta | None = None
+    tasks: timedelta | None = None
 
     def __post_init__(self) -> None:
         for part, period in self.periods().items():
@@ -28,7 +29,7 @@ class Retention(Definition, frozen=True, kw_only=True):
                 raise ValueError(f"`{part}` must be at least 1d; `m` is minutes, so write 180d")
 
     def periods(self) -> dict[str, timedelta]:
-        return {part: period for part in EVENT_TYPES if (period := getattr(self, part))}
+        return {part: period for part in self.__struct_fields__ if (period := getattr(self, part))}
 
 
 LiveRetention: TypeAlias = Callable[[], Awaitable[Retention]]

@@ -130,3 +130,11 @@ CREATE TABLE task_artifacts (
     sealed bytea NOT NULL, -- Its name, media type and SHA-256.
     PRIMARY KEY (task_id, number)
 );
+
+-- The content of artifacts in local mode, unless remit.yaml names a store. So a backup has it.
+CREATE TABLE task_files (
+    address text PRIMARY KEY,
+    task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    sealed bytea NOT NULL
+);
+ALTER TABLE task_files ALTER sealed SET STORAGE EXTERNAL; -- Ciphertext does not compress.

@@ -8,6 +8,7 @@ from typing import Self
 from msgspec import Struct
 
 from audit.log import AuditLog, Subscriber
+from audit.retention.expiry import Expirer
 from audit.tally import Tally
 from audit.vault import Vault
 from core.background import Duty, Tasks
@@ -54,6 +55,7 @@ class Base:
         self.calls_in_flight = Tasks()
         self.tracer = open_tracer()
         self.erasers: list[Eraser] = []
+        self.expirers: dict[str, Expirer] = {}
         self._duties: list[Duty] = []
         self._runners: list[JobRunner] = []
         self._tallies: list[Tally] = []

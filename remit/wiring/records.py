@@ -61,7 +61,7 @@ async def build_records(
     sealer = Sealer(database, signer, Alarms(database, log))
     seal = SealService(database, sealer, signer.key)
     exports = await _exporting(base, governance, audit, seal, signer)
-    expiry = Expiry(database, log, retention)
+    expiry = Expiry(database, log, retention, base.expirers)
     erasure = ErasureService(database, log, base.vault, identity.roster, directory, base.erasers)
     quarantine = Quarantine(database, log, signer, ledger, governance.stops, exports.sender)
     await quarantine.check()  # Before any call is taken, or any job.

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from core.settings import remit_home
 from identity.people.service_accounts import ServiceAccounts
 from remit.wiring.base import Base
 from remit.wiring.governance import Governance
@@ -26,7 +25,7 @@ from tasks.board.texts import TextStore
 from tasks.board.working import Working
 from tasks.erasure import TaskEraser
 from tasks.threads.service import ThreadService
-from tasks.threads.store import PostgresThreads
+from tasks.threads.store import ThreadStore
 
 
 class Tasks(Struct, frozen=True, kw_only=True):
@@ -56,9 +55,11 @@ async def build_tasks(
     identity.tokens.task_mandate = grants.for_operator
     oauth.unattended.for_task = grants.for_client
     reading = Reading(database, log, directory, board, access)
-    files, messages = await _files(base, governance), PostgresThreads(database, base.vault)
+    files, messages = await _files(base, governance), ThreadStore(database, base.vault)
     artifacts = ArtifactService(database, base.vault, files, board, access, reading)
-    base.erasers.append(TaskEraser(board, messages, artifacts))
+    eraser = TaskEraser(log, board, messages, artifacts)
+    base.erasers.append(eraser)
+    base.expirers["tasks"] = eraser.expire
     base.run_jobs(artifacts.jobs())
     base.repeat(*Sweeper(database, board).duties())
     return Tasks(
@@ -76,6 +77,6 @@ async def build_tasks(
 
 
 async def _files(base: Base, governance: Governance) -> Files:
-    home = remit_home() if base.launch.oidc is None else None
     destinations = await open_destinations(base, governance)
-    return Files(governance.registry, destinations, home, await base.keyring.shared("artifacts"))
+    secret, is_local = await base.keyring.shared("artifacts"), base.launch.oidc is None
+    return Files(base.database, governance.registry, destinations, secret, is_local)

@@ -1,29 +1,38 @@
-"""The content of artifacts, in a folder or an object store.
+"""The content of artifacts, in a folder, an object store or, in local mode, the database.
 
 A file's name and its key both come from its task and its SHA-256, under a secret. So equal content
 is stored once for a task, and a file whose row is erased can be neither found nor read.
 """
 
 import hmac
-from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 
 from audit.exports.destinations import Destinations
-from core.blobs import Blobs, Folder
+from core.blobs import Blobs
+from core.database import Database
 from core.keys import Cipher
 from core.problems import Conflict, NotFound, Unavailable
+from core.sql import Queries
 from registry.live import Registry
+
+SQL = Queries(__file__)
 
 
 class Files:
     def __init__(
-        self, registry: Registry, destinations: Destinations, home: Path | None, secret: bytes
+        self,
+        database: Database,
+        registry: Registry,
+        destinations: Destinations,
+        secret: bytes,
+        is_local: bool,
     ) -> None:
-        """`home` is for local mode alone: a replica's own disk would lose the others' files."""
+        """Outside local mode the database takes none: agents could fill the disk of the log."""
+        self._database = database
         self._registry = registry
         self._destinations = destinations
-        self._home = home
+        self._is_local = is_local
         self._secret = secret
 
     def address(self, task_id: str, sha256: str) -> str:
@@ -32,12 +41,17 @@ class Files:
     async def write(self, task_id: str, sha256: str, content: bytes) -> None:
         address = self.address(task_id, sha256)
         sealed = Cipher(self._derive("key", task_id, sha256)).encrypt(content, address)
-        await (await self._store()).replace(self._path(address), sealed)
+        if store := await self._store():
+            await store.replace(self._path(address), sealed)
+        elif self._is_local:
+            await self._database.execute(SQL.write, task_id, address, sealed)
+        else:
+            raise Conflict("Artifacts have no store yet; set `artifacts` in remit.yaml.")
 
     async def read(self, task_id: str, sha256: str) -> bytes:
         address = self.address(task_id, sha256)
         try:
-            sealed = await (await self._store()).read(self._path(address))
+            sealed = await self._sealed(address)
             return Cipher(self._derive("key", task_id, sha256)).decrypt(sealed, address)
         except (NotFound, InvalidTag, ValueError):
             raise Unavailable(
@@ -46,7 +60,17 @@ class Files:
             ) from None
 
     async def delete(self, address: str) -> None:
-        await (await self._store()).delete(self._path(address))
+        await self._database.execute(SQL.delete, address)
+        if store := await self._store():
+            await store.delete(self._path(address))
+
+    async def _sealed(self, address: str) -> bytes:
+        """What the database has stays readable once a store is named."""
+        if sealed := await self._database.fetchval(SQL.read, address):
+            return bytes(sealed)
+        if store := await self._store():
+            return await store.read(self._path(address))
+        raise NotFound("No store has it.")
 
     def _derive(self, *parts: str) -> bytes:
         return hmac.digest(self._secret, "/".join(parts).encode(), "sha256")
@@ -54,9 +78,6 @@ class Files:
     def _path(self, address: str) -> str:
         return self._destinations.key("artifacts", address[:2], address)
 
-    async def _store(self) -> Blobs:
-        if place := (await self._registry.fresh()).snapshot.organization.artifacts:
-            return self._destinations.open(place)
-        if self._home is None:
-            raise Conflict("Artifacts have no store yet; set `artifacts` in remit.yaml.")
-        return Folder(self._home, "artifacts")
+    async def _store(self) -> Blobs | None:
+        place = (await self._registry.fresh()).snapshot.organization.artifacts
+        return self._destinations.open(place) if place else None

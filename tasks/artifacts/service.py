@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from datetime import datetime
 
+import asyncpg
 import msgspec
 from msgspec import Struct
 
@@ -97,8 +98,12 @@ class ArtifactService(Struct):
     ) -> None:
         """The rows go now, which leaves their files unreadable until a job has deleted them."""
         mentions = await naming(connection, self.vault, SQL.labels, addresses)
-        for task_id, address in await connection.fetch(SQL.erase, task_ids, author, mentions):
-            await enqueue(connection, _DELETE, {"task": task_id, "address": address})
+        await _delete_files(
+            connection, await connection.fetch(SQL.erase, task_ids, author, mentions)
+        )
+
+    async def forget(self, connection: Connection, task_ids: Collection[str]) -> None:
+        await _delete_files(connection, await connection.fetch(SQL.forget, task_ids))
 
     async def _add(
         self, connection: Connection, task: Task, label: _Label, size: int, by: Caller
@@ -127,6 +132,11 @@ class ArtifactService(Struct):
     async def _delete_unused(self, job: Job) -> None:
         if not await self.database.fetchval(SQL.is_used, job.args["task"], job.args["address"]):
             await self.files.delete(job.args["address"])
+
+
+async def _delete_files(connection: Connection, erased: list[asyncpg.Record]) -> None:
+    for task_id, address in erased:
+        await enqueue(connection, _DELETE, {"task": task_id, "address": address})
 
 
 def require_small(size: int) -> None:

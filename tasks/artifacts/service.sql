@@ -19,3 +19,6 @@ RETURNING task_id, address
 
 -- name: is_used
 SELECT EXISTS (SELECT FROM task_artifacts WHERE task_id = $1 AND address = $2)
+
+-- name: forget
+DELETE FROM task_artifacts WHERE task_id = ANY ($1) RETURNING task_id, address

@@ -64,6 +64,9 @@ class TextStore:
             found[task_id][kind] = msgspec.json.decode(json)
         return {id: msgspec.convert(found[id], Texts) for id in task_ids}
 
+    async def forget(self, connection: Connection, task_ids: Collection[str]) -> None:
+        await connection.execute(SQL.forget, task_ids)
+
     async def erase(
         self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
     ) -> list[str]:

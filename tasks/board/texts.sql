@@ -15,3 +15,6 @@ DELETE FROM task_texts WHERE task_id = ANY ($1) OR author = $2 OR task_id || '/'
         SELECT task_id FROM pipeline_tasks JOIN task_dependencies USING (task_id)
         WHERE needs IN (SELECT task_id FROM task_texts WHERE kind = 'work' AND author = $2)))
 RETURNING task_id, kind
+
+-- name: forget
+DELETE FROM task_texts WHERE task_id = ANY ($1)

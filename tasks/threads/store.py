@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Protocol
 
 import msgspec
 from msgspec import Struct
@@ -24,23 +23,7 @@ class Message(Struct, frozen=True):
     text: str | None  # None once erased.
 
 
-class ThreadStore(Protocol):
-    """`connection` is the transaction that records the change, for a store that can join it."""
-
-    async def append(
-        self, connection: Connection, task_id: str, author: Actor, text: str
-    ) -> Message:
-        """Numbers a thread's messages from 1. The task is locked meanwhile."""
-
-    async def read(self, task_id: str, after: int, most: int) -> list[Message]: ...
-
-    async def erase(
-        self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
-    ) -> None:
-        """The text of these threads, of this author, and of whatever holds these addresses."""
-
-
-class PostgresThreads:
+class ThreadStore:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
@@ -48,6 +31,7 @@ class PostgresThreads:
     async def append(
         self, connection: Connection, task_id: str, author: Actor, text: str
     ) -> Message:
+        """Numbers a thread's messages from 1. The task is locked meanwhile."""
         number = await connection.fetchval(SQL.next_number, task_id)
         sealed, _ = self._vault.seal(msgspec.json.encode(text), f"{task_id}/message {number}")
         (at,) = await one_row(connection, SQL.add, task_id, number, author.kind, author.id, sealed)
@@ -60,9 +44,13 @@ class PostgresThreads:
             for number, kind, id, at, sealed in found
         ]
 
+    async def forget(self, connection: Connection, task_ids: Collection[str]) -> None:
+        await connection.execute(SQL.forget, task_ids)
+
     async def erase(
         self, connection: Connection, task_ids: Collection[str], author: str, addresses: Addresses
     ) -> None:
+        """The text of these threads, of this author, and of whatever holds these addresses."""
         mentions = await naming(connection, self._vault, SQL.all, addresses)
         await connection.execute(SQL.erase, task_ids, author, mentions)
 

@@ -15,3 +15,6 @@ SELECT task_id || '/message ' || number, sealed FROM task_messages WHERE sealed 
 -- name: erase
 UPDATE task_messages SET sealed = NULL
 WHERE task_id = ANY ($1) OR author = $2 OR task_id || '/message ' || number = ANY ($3)
+
+-- name: forget
+UPDATE task_messages SET sealed = NULL WHERE task_id = ANY ($1)

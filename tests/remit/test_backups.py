@@ -6,8 +6,9 @@ import pytest
 from core.cluster_account import Account
 from core.cluster_binaries import find_binaries
 from tests.support import eventually, exports
-from tests.support.deployment import LEADS, Deployment, ok
+from tests.support.deployment import LEADS, SUPPORT, Deployment, ok
 from tests.support.keeping import BIG_REFUND, READ, verdict_of
+from tests.support.tasks import post_task
 
 
 def approve(server, call_id):
@@ -22,6 +23,8 @@ def test_an_approval_does_not_run_again_after_a_restore_into_a_new_cluster(tmp_p
         deployment.start().stop()
         server = deployment.start()  # PostgreSQL has restarted, which is no restore.
         call_id = ok(server.call(*BIG_REFUND))["id"]
+        artifact = f"/v1/tasks/{post_task(server)}/artifacts/notes"
+        ok(server.request("PUT", artifact, server.person_token(SUPPORT), content=b"Kept"))
         assert (done := server.run("backup", dump)).returncode == 0, done.stderr
         approve(server, call_id)
         assert server.shown(call_id, wait=30)["status"] == "succeeded"
@@ -33,6 +36,7 @@ def test_an_approval_does_not_run_again_after_a_restore_into_a_new_cluster(tmp_p
         server = deployment.start()
         assert server.call(*READ).json()["code"] == "stopped"
         assert server.shown(call_id)["status"] == "unknown"
+        assert server.get(artifact).content == b"Kept"
         (stop,) = ok(server.get("/v1/stops"))["stops"]
         server.request("DELETE", f"/v1/stops/{stop['id']}")
         assert server.vote("approve", call_id, LEADS[0]).status_code == 409

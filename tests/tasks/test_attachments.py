@@ -1,10 +1,12 @@
 """Threads and artifacts, and erasing a person from them."""
 
 import hashlib
+from datetime import UTC, datetime, timedelta
 
 from core.ids import new_id
 from tests.support import eventually
 from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.keeping import hold, id_at, release
 from tests.support.tasks import act, envelope, post_task, shown_task, start_task
 
 PAGE = b"<script>alert('the report')</script>"
@@ -20,7 +22,7 @@ def texts(server, task, **query):
 
 
 def files(server):
-    return {path for path in (server.deployment.home / "artifacts").rglob("*") if path.is_file()}
+    return {row["sealed"] for row in server.deployment.sql("SELECT sealed FROM task_files")}
 
 
 def test_a_thread_is_for_those_who_have_a_part_in_the_task(remit):
@@ -45,7 +47,7 @@ def test_an_artifact_is_kept_once_encrypted_and_counts_as_an_output(remit, repli
 
     assert stored["sha256"] == hashlib.sha256(PAGE).hexdigest()
     assert [a["name"] for a in ok(remit.get(url, token))["artifacts"]] == ["report"] * 2 + ["copy"]
-    assert [b"report" in file.read_bytes() for file in files(remit) - before] == [False, False]
+    assert [b"report" in file for file in files(remit) - before] == [False, False]
     got = replica.get(f"{url}/report", token)
     assert (got.content, got.headers["Content-Type"]) == (PAGE, "application/octet-stream")
     draft = hashlib.sha256(b"A draft").hexdigest()
@@ -56,16 +58,17 @@ def test_an_artifact_is_kept_once_encrypted_and_counts_as_an_output(remit, repli
     assert "the artifact `log`" in lacking.json()["detail"]
     done = ok(act(remit, "complete", task, token, evidence=["artifact:copy"]))
     assert done["work"]["outputs"] == {"report": "artifact:report"}
-    for file in files(remit) - before:
-        file.write_bytes(b"x" * 50)
+    remit.deployment.sql("UPDATE task_files SET sealed = $1", b"x" * 50)
     assert "damaged or missing" in remit.get(f"{url}/report").json()["detail"]
 
 
 def test_artifacts_have_limits_and_can_go_elsewhere(remit, repo):
+    task, token = start_task(remit)
+    ok(put(remit, task, "early", bytes(2**24 - 1), token))
     repo.append("remit.yaml", "\nartifacts: {kind: folder, path: work}\n")
     remit.publish()
-    task, token = start_task(remit)
 
+    assert remit.get(f"/v1/tasks/{task}/artifacts/early").content == bytes(2**24 - 1)
     assert put(remit, task, "big", bytes(2**24 + 1), token).status_code == 413
     assert put(remit, task, 'a"b', b"", token).status_code == 400
     assert ok(put(remit, task, "big", bytes(2**24), token))["size"] == 2**24
@@ -103,3 +106,38 @@ def test_an_output_cannot_be_replaced_from_beneath_or_during_its_review(remit):
     ok(put(remit, sub, "notes", b"For you", token))
     ok(act(remit, "complete", sub, helper)), ok(act(remit, "complete", task, token))
     assert put(remit, task, "patch", b"Other", remit.person_token(SUPPORT)).status_code == 409
+
+
+def old_task(server):
+    """Posted long ago. Its id says so, and its texts are sealed under that id."""
+    id = id_at(datetime.now(UTC) - timedelta(days=90))
+    server.deployment.sql(
+        "INSERT INTO tasks SELECT (jsonb_populate_record(t, jsonb_build_object('id', $2::text))).* "
+        "FROM tasks t WHERE id = $1",
+        *(post_task(server), id),
+    )
+    token = server.agent_token(task=id)
+    ok(put(server, id, "notes", b"Old", token)), ok(act(server, "messages", id, token, text="a"))
+    ok(act(server, "cancel", id, reason="Not needed"))
+    return id
+
+
+def test_retention_reaches_tasks_that_ended_long_ago_unless_they_are_held(remit, repo):
+    old, lately = old_task(remit), old_task(remit)
+    remit.deployment.sql(
+        "UPDATE tasks SET ended_at = now() - interval '31 days' WHERE id = $1", old
+    )
+    held = hold(remit, since=(datetime.now(UTC) - timedelta(hours=1)).isoformat())
+    repo.append("remit.yaml", "\nretention: {tasks: 30d}\n"), remit.publish()
+
+    def expire():
+        return ok(remit.post("/v1/retention/run"))["erased"]["tasks"]
+
+    assert expire() == 0
+    release(remit, held)
+    assert (expire(), expire()) == (1, 0)
+
+    assert [shown_task(remit, each)["remark"] for each in (old, lately)] == [None, "Not needed"]
+    assert texts(remit, old) + texts(remit, lately) == [None, "a"]
+    assert remit.events(type="tasks.expired")[0]["facts"]["tasks"] == [old]
+    eventually(lambda: len(files(remit)) == 1)

@@ -9,11 +9,13 @@ import pytest
 from obstore.store import S3Store
 
 from core.blobs import Bucket
+from core.ids import new_id
 from core.problems import Unavailable
 from tests.support import eventually
 from tests.support.conda import installed
 from tests.support.deployment import ok
 from tests.support.exports import configure, finished, tell_a_story, verify
+from tests.support.tasks import start_task
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 KEY_ID, SECRET = "remit-test", "c2VjcmV0LW9mLXRoZS1idWNrZXQ"
@@ -95,3 +97,24 @@ def test_an_export_and_checkpoints_reach_a_bucket_and_verify(remit, endpoint, tm
     assert "ocsf.jsonl says exactly" in " ".join(verify(tmp_path / job["folder"]).proved)
     assert "It agrees" in " ".join(verify(tmp_path / later["folder"], notes=notes).proved)
     assert SECRET not in remit.log
+
+
+def test_artifacts_are_kept_in_a_bucket_and_erased_from_it(remit, repo, endpoint):
+    remit.deployment.give_secret("WORK_KEY_ID", KEY_ID)
+    remit.deployment.give_secret("WORK_SECRET", "not yet right")
+    store = f"kind: s3, bucket: evidence, path: raw/work, endpoint: '{endpoint}'"
+    store += ", access_key_id: WORK_KEY_ID, secret_access_key: WORK_SECRET"
+    repo.append("remit.yaml", f"\nartifacts: {{{store}}}\n"), remit.publish()
+    remit.add_person(leaver := f"support-{new_id()}@example.com", "support")
+    task, token = start_task(remit, person=leaver)
+    path, content = f"/v1/tasks/{task}/artifacts/report", bytes(range(256)) * 2**16
+
+    assert remit.request("PUT", path, token, content=content).status_code == 503
+    assert remit.get(path).status_code == 404
+    remit.deployment.give_secret("WORK_SECRET", SECRET)
+    ok(remit.request("PUT", path, token, content=content))
+    assert remit.get(path).content == content
+    assert "/artifacts/" in asyncio.run(bucket(endpoint).last_key("work"))
+
+    ok(remit.post("/v1/erasures", person=leaver, confirm=True))
+    eventually(lambda: not asyncio.run(bucket(endpoint).last_key("work")))
