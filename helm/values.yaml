@@ -62,7 +62,7 @@ scratchSize: 1Gi # Of each of the two writable folders.
 
 shutdown:
   drainSeconds: 5 # Serving on after SIGTERM, until load balancers have turned away.
-  slowestConnectorSeconds: 30 # The longest `timeout` in the repo. The grace period follows.
+  slowestConnectorSeconds: 300 # At least the longest `timeout` in the repo. The grace period follows.
 
 autoscaling:
   enabled: false
@@ -96,7 +96,11 @@ worker: # Runs agents on tasks; see docs/runs.md.
   enabled: false
   job: worker # Its name under `jobs` in remit.yaml.
   image: "" # In full: Remit's, with your agents added. Default: Remit's own, enough for AG-UI.
-  agentUser: remit # Whom commands run as. With "", no root is needed, and they can read the worker's token.
+  # Agents that are commands are `refused`, or run `asWorker` and so can read its token, or run
+  # `asAgentUser`. For that alone the worker is root, and needs a `namespace` at the baseline level.
+  commands: refused
+  agentUser: remit
+  namespace: "" # One that exists. Default: the release's.
   replicas: 1
   atOnce: 4
   drainSeconds: 300

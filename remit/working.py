@@ -25,13 +25,18 @@ log = structlog.get_logger()
 
 
 def work(
-    job: str | None, user: str | None, drain: float, on: Callable[[Worker], Awaitable[T]]
+    job: str | None,
+    user: str | None,
+    commands: bool,
+    drain: float,
+    on: Callable[[Worker], Awaitable[T]],
 ) -> T:
     configure_logging()
     url = os.environ.get("REMIT_URL", "").rstrip("/") if job else Client.find().url
     if not is_safe_for_secrets(url):
         raise Problem("Set REMIT_URL to Remit's https:// address (or http://, for localhost).")
-    site = Site(url=url, environment=Environment(os.environ, "worker"), user=_account(user))
+    environment = Environment(os.environ, "worker")
+    site = Site(url=url, environment=environment, user=_account(user), runs_commands=commands)
     try:
         return asyncio.run(_work(Worker(site, partial(_credential, url, job)), drain, on))
     except sdk.RemitError as error:

@@ -106,6 +106,29 @@ sandbox needs a service account of Remit's own: set serviceAccount.create or ser
 {{- end }}
 {{- end }}
 
+{{- define "remit.check.worker" }}
+{{- with .Values.worker }}
+{{- if .enabled }}
+{{- $isBeside := has .namespace (list "" $.Release.Namespace) }}
+{{- if and (eq .commands "asAgentUser") $isBeside }}
+worker.commands: asAgentUser needs root, which Remit's namespace must not allow: set worker.namespace to one at the baseline level.
+{{- end }}
+{{- if and $.Values.sandbox.enabled (eq .namespace $.Values.sandbox.namespace) }}
+worker.namespace must not be the sandbox's, where no pod can reach Remit.
+{{- end }}
+{{- $own := list $.Values.masterKey $.Values.newMasterKey $.Values.database.url $.Values.migration.url }}
+{{- range .extraEnv }}
+{{- $secret := dig "valueFrom" "secretKeyRef" "name" "" . }}
+{{- range $own }}
+{{- if and $isBeside $secret (eq .secret $secret) }}
+worker.extraEnv must not use {{ $secret }}, which holds Remit's own secrets: agents could be given them.
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- define "remit.check.network" }}
 {{- with .Values.networkPolicy }}
 {{- if and .enabled (not .agents) (not .clients) }}

@@ -22,6 +22,7 @@ def worker(
     task: str | None = None,
     job: str | None = None,
     user: str | None = None,
+    commands: Annotated[bool, Parameter(negative="--no-commands")] = True,
     at_once: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100))] = 4,
     drain: Annotated[float, Parameter(validator=validators.Number(gte=0))] = 60,
 ) -> None:
@@ -32,6 +33,7 @@ def worker(
         task: Run this one task, once, and exit: with 0 if the agent completed it.
         job: Work as this job of remit.yaml. Default, in local mode: as the operator.
         user: Start commands as this Unix user. The worker must be root.
+        commands: Whether to start agents that are commands. If not, their runs fail.
         at_once: The most runs at a time.
         drain: Seconds that runs may go on after SIGTERM, before their tasks are handed back.
     """
@@ -40,8 +42,8 @@ def worker(
     from remit.working import work
 
     if task is None:
-        return work(job, user, drain, lambda worker: worker.serve(agent or (), at_once))
-    run = work(job, user, drain, lambda worker: worker.run_task(task))
+        return work(job, user, commands, drain, lambda worker: worker.serve(agent or (), at_once))
+    run = work(job, user, commands, drain, lambda worker: worker.run_task(task))
     _print_run(msgspec.to_builtins(run))
     sys.exit(run.outcome != "completed")
 

@@ -39,7 +39,7 @@ def build_opt_remit(folder):
 
 class Node:
     def __init__(self, folder, opt_remit, stored):
-        """`stored` has the data of each Secret and ConfigMap, by name."""
+        """`stored` has the data of each Secret and ConfigMap, by name, and `identity`'s token."""
         self._folder, self._opt_remit, self.stored, self._pods = folder, opt_remit, stored, []
 
     def start(self, spec):
@@ -88,12 +88,12 @@ class Node:
         holder = volume.get("projected") or volume.get("secret") or {"sources": []}
         for source in holder.get("sources", [{"secret": holder}]):
             (named,) = source.values()
-            data = self.stored[named.get("secretName") or named["name"]]
+            data = self.stored[named.get("secretName") or named.get("name", "identity")]
             for item in named.get("items") or [{"key": key, "path": key} for key in data]:
                 (file := folder / item["path"]).write_text(data[item["key"]])
                 file.chmod(holder.get("defaultMode", 0o644))
                 if os.geteuid() == 0:
-                    os.chown(file, 0, group)
+                    os.chown(file, group if "serviceAccountToken" in source else 0, group)
 
 
 def _become(context):

@@ -5,6 +5,7 @@ import copy
 import pytest
 
 from tests.helm.chart import CHART, PRODUCTION, pod_of, render
+from tests.helm.test_worker import worker_among
 from tests.support import eventually
 from tests.support.api_server import running_api_server
 from tests.support.deployment import ok
@@ -59,18 +60,22 @@ def cluster(tmp_path_factory):
         server.create(
             resource("Namespace", "remit", labels=levels),
             resource("Namespace", "agents"),
+            resource("Namespace", "workers", labels=dict.fromkeys(levels, "baseline")),
             resource("ServiceAccount", "default"),
             *map(stand_in_for, ["ServiceMonitor", "PrometheusRule"]),
         )
+        account = resource("ServiceAccount", "remit-worker")
+        for namespace in ("remit", "workers"):
+            ok(server.http.post(f"/api/v1/namespaces/{namespace}/serviceaccounts", json=account))
         served = "/apis/monitoring.coreos.com/v1"
         eventually(lambda: "prometheusrules" in server.http.get(served).text)
         yield server
 
 
-def submit_pod(cluster, spec):
+def submit_pod(cluster, spec, namespace="remit"):
     pod = resource("Pod", "submitted", spec=spec)
     query = {"dryRun": "All", "fieldValidation": "Strict"}
-    return cluster.http.post("/api/v1/namespaces/remit/pods", json=pod, params=query)
+    return cluster.http.post(f"/api/v1/namespaces/{namespace}/pods", json=pod, params=query)
 
 
 def finish(helm, status=0):
@@ -163,3 +168,14 @@ def test_the_other_options_are_admitted_and_a_privileged_variant_is_not(cluster)
         refusal = submit_pod(cluster, privileged)
         assert refusal.status_code == 403
         assert 'violates PodSecurity "restricted:latest": privileged' in refusal.json()["message"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "is_restricted"), [("refused", True), ("asWorker", True), ("asAgentUser", False)]
+)
+def test_a_worker_is_restricted_unless_it_changes_users(cluster, commands, is_restricted):
+    worker = {"enabled": True, "commands": commands, "namespace": "workers"}
+    pod = pod_of(worker_among(render({"worker": worker, "caBundle": {"configMap": "ca"}})))
+
+    ok(submit_pod(cluster, pod, "workers"))
+    assert submit_pod(cluster, pod).status_code == (201 if is_restricted else 403)

@@ -2,8 +2,10 @@ import json
 import re
 
 import pytest
+from msgspec.structs import fields
 from ruamel.yaml import YAML
 
+from gateway.connectors.model.definition import ModelConnector
 from tests.helm.chart import CHART, ROOT, only, pod_of, render, template
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
@@ -18,6 +20,11 @@ def extra(name, **source):
 
 REFUSED = [
     ({"replica": 3}, "'replica' not allowed"),
+    ({"worker": {"enabled": True, "commands": "asAgentUser"}}, "set worker.namespace"),
+    (
+        {"worker": {"enabled": True} | extra("A", valueFrom={"secretKeyRef": OWNER})},
+        "holds Remit's own secrets",
+    ),
     ({"oidc": {"clientID": "remit"}}, "'clientID' not allowed"),
     ({"resources": {"limits": {"memroy": "1Gi"}}}, "memroy"),
     ({"networkPolicy": {"agents": [{"namespace": "a", "labels": {}}]}}, "'labels' not allowed"),
@@ -112,9 +119,12 @@ def test_traffic_goes_to_the_serving_pods_and_not_the_migrations(production):
     assert scraped.items() <= only("Service", production)["metadata"]["labels"].items()
 
 
-def test_the_grace_period_outlasts_the_slowest_connector():
-    objects = render({"shutdown": {"drainSeconds": 20, "slowestConnectorSeconds": 300}})
-    assert pod_of(only("Deployment", objects))["terminationGracePeriodSeconds"] == 660
+def test_the_grace_period_outlasts_the_slowest_connector(production):
+    objects = render({"shutdown": {"drainSeconds": 20, "slowestConnectorSeconds": 600}})
+    assert pod_of(only("Deployment", objects))["terminationGracePeriodSeconds"] == 1260
+    by_default = pod_of(only("Deployment", production))["terminationGracePeriodSeconds"]
+    (timeout,) = (each.default for each in fields(ModelConnector) if each.name == "timeout")
+    assert by_default > 2 * timeout.total_seconds()
 
 
 def test_agents_reach_remit_its_proxy_and_dns_and_nothing_else(production):

@@ -19,6 +19,8 @@ _SHORTEST_SECRET = 8
 
 
 async def run(brief: Brief) -> Ending:
+    if not brief.site.runs_commands:
+        return not_started("this worker has --no-commands; in the chart, set `worker.commands`.")
     try:
         with closing(RunFolder(brief.site.user)) as folder:
             return _ending(await _run_in(folder, brief))

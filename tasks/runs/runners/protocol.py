@@ -18,6 +18,7 @@ class Site(Struct, frozen=True, kw_only=True):
     url: str  # Remit's.
     environment: Environment
     user: pwd.struct_passwd | None = None  # Whom commands run as. Default: the worker's user.
+    runs_commands: bool = True
     grace: float = 5  # Seconds between SIGTERM and SIGKILL.
 
 

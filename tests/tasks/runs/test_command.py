@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tasks.runs.runners.output import KEPT_BYTES, Output
 from tests.support import eventually
@@ -81,6 +82,12 @@ def test_each_way_to_end_has_a_category(runner, category, words):
     ending = run(brief_for(**runner))
     assert ending.category == category
     assert words in ending.message
+
+
+def test_a_worker_that_runs_no_commands_starts_none(tmp_path):
+    brief = brief_for(command=["touch", str(tmp_path / "ran")])
+    ending = run(replace(brief, site=replace(brief.site, runs_commands=False)))
+    assert (ending.category, list(tmp_path.iterdir())) == ("process_start_failed", [])
 
 
 @linux_only
