@@ -150,6 +150,7 @@ def _approval_fields(call: dict[str, Any]) -> dict[str, str]:
         by, until = approval["by"], local_time(approval["expires_at"])
         who = "the person it is for" if by == "self" else f"{approval['quorum']} of {', '.join(by)}"
         fields["needs"] = f"{who}, by {until}"
+        fields["decide at"] = approval["url"]
         if (terms := approval["terms"]) != call["id"]:
             fields["new terms"] = f"remit approvals approve {call['id']} --terms {terms}"
     for number, vote in enumerate(approval["votes"], start=1):

@@ -1,4 +1,4 @@
-"""The README's first call, as a new user makes it: from a wheel, outside the checkout."""
+"""The README's walk-through, as a new user takes it: from a wheel, outside the checkout."""
 
 import os
 import re
@@ -42,9 +42,11 @@ def shell(script, installed, folder):
     return done.stdout.decode()
 
 
-def test_the_readme_reaches_a_users_own_api(installed, tmp_path):
-    section = (PROJECT / "README.md").read_text().split("## A first call")[1].split("\n## ")[0]
-    script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
+def test_the_readme_leads_from_a_users_own_api_to_an_export(installed, tmp_path):
+    sections = (PROJECT / "README.md").read_text().split("## A first call")[1].split("## Speed")[0]
+    script = "".join(re.findall(r"```sh\n(.*?)```", sections, re.DOTALL))
+    script = re.sub(r"(remit call .*) (--for \S+)\n", r"\1 \2 || [ $? = 3 ]\n", script)  # It waits.
+    script = script.replace("remit open", "remit open --print")
     orders = Upstream()
 
     output = shell(script.replace("https://orders.example.com", orders.url), installed, tmp_path)
@@ -53,6 +55,7 @@ def test_the_readme_reaches_a_users_own_api(installed, tmp_path):
     received = [(request.path, request.headers["authorization"]) for request in orders.received]
     assert received == [("/orders/1042", "Bearer your-token")] * 2
     assert "call.finished" in output
+    assert re.search(r"pending_approval.*decide at +http.*/sign-in/link.*Proved", output, re.DOTALL)
 
 
 def test_the_starter_repo_works_at_once_from_a_git_url(installed, tmp_path):
