@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from pathlib import Path
 
 from core import tracing
 from core.environment import Environment
@@ -14,7 +15,7 @@ from identity.logins.single_sign_on import CALLBACK
 from policies.definitions import Connector
 from registry.findings import Refused
 from registry.review import admit
-from registry.snapshot import Snapshot
+from registry.snapshot import Organization, Snapshot
 from registry.sync.git import Branch, GitError
 from registry.sync.signers import Signers
 from remit.doctor import connectors, database, needs
@@ -76,9 +77,28 @@ async def _repo(report: Report, repo: str | None, branch: str | None) -> None:
             check.skip("Secrets and connectors are checked once the repo loads.")
             return
         needs.examine(check, snapshot, environment)
+    with report.check("stores") as check:
+        _stores(check, snapshot.organization)
     declared = sorted(snapshot.policy.connectors.items())
     for findings in await asyncio.gather(*(_connector(*each, environment) for each in declared)):
         report.findings += findings
+
+
+def _stores(check: Check, organization: Organization) -> None:
+    """Nothing is written, so a bucket's credentials show only in use."""
+    stores = {f"destination {name}": it for name, it in organization.exports.destinations.items()}
+    stores |= {"artifacts": organization.artifacts} if organization.artifacts else {}
+    folders = ", ".join(name for name, store in stores.items() if store.kind == "folder")
+    if not folders:
+        check.skip("remit.yaml names no folder. Buckets and webhooks are not tried.")
+        return
+    if not (root := os.environ.get("REMIT_EXPORTS_DIR")):
+        raise Problem(f"Set REMIT_EXPORTS_DIR (in the chart, `exportsClaim`), for: {folders}.")
+    folder = Path(root).expanduser().absolute()
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise Problem(f"Make REMIT_EXPORTS_DIR a folder that this user may write, for: {folders}.")
+    check.ok(f"{folder} can be written, for: {folders}.")
 
 
 async def _head(check: Check, branch: Branch) -> Snapshot:

@@ -16,7 +16,7 @@ MOST_BYTES = 64 * 1024 * 1024
 SMALL_BODY = 16 * 1024  # Never refused for its size: large bodies must not keep out the rest.
 
 _LANE = re.compile(
-    r"(?P<calls>/v1/calls|/mcp)/?"
+    r"(?P<calls>/v1/calls|/mcp|/v1/chat/completions)/?"
     r"|(?P<probes>/healthz|/readyz|/metrics)"
     r"|(?P<stops>(?:/v1)?/stops(?:/.*)?)"
     r"|(?P<votes>/v1/approvals|/v1/calls/[^/]+/(?:approve|reject)|/calls/[^/]+)"

@@ -53,6 +53,19 @@ def test_every_fault_is_reported_at_once_with_its_fix(remit):
     assert "Cannot connect to http://127.0.0.1" in connector
 
 
+def test_a_folder_for_artifacts_needs_a_root_that_can_be_written(remit, repo, tmp_path):
+    repo.append("remit.yaml", "artifacts: {kind: folder, path: artifacts}\n")
+    remit.publish()
+    (tmp_path / "file").touch()
+
+    def with_root(root):
+        return failures(remit.deployment, REMIT_EXPORTS_DIR=str(root))
+
+    assert "Set REMIT_EXPORTS_DIR" in with_root("")[0]
+    assert "may write, for: artifacts" in with_root(tmp_path / "file")[0]
+    assert (with_root(tmp_path / "new"), (tmp_path / "new").exists()) == ([], False)
+
+
 @pytest.mark.parametrize(
     ("env", "fix"),
     [

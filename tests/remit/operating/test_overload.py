@@ -108,6 +108,7 @@ def test_a_flood_of_calls_is_shed_unexecuted_while_urgent_work_goes_on(crowded, 
     eventually(lambda: len(answered(peers)) >= 200)
 
     assert_urgent_work_gets_through(crowded, call_id)
+    assert crowded.post("/v1/chat/completions", crowded.agent_token()).status_code == 503
 
     upstream.release()
     answers = list(map(answer_on, peers))
