@@ -7,6 +7,7 @@ from ruamel.yaml import YAML
 
 from gateway.connectors.model.definition import ModelConnector
 from tests.helm.chart import CHART, ROOT, only, pod_of, render, template
+from tests.remit.operating.test_prometheus import promtool
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -147,12 +148,14 @@ def test_agents_reach_remit_its_proxy_and_dns_and_nothing_else(production):
     ]
 
 
-def test_every_alert_is_installed_and_sees_this_release_alone(production):
+def test_every_alert_is_installed_and_sees_this_release_alone(production, tmp_path):
     groups = only("PrometheusRule", production)["spec"]["groups"]
     rules = {rule["alert"]: rule["expr"] for group in groups for rule in group["rules"]}
     assert list(rules) == re.findall(r"alert: (\w+)", (CHART / "files/alerts.yaml").read_text())
     ours = '{namespace="remit",job="remit"'
     assert all(0 < expr.count("remit_") == expr.count(ours) for expr in rules.values())
     assert f'remit_problems_total{ours},status="500"}}[' in rules["RemitFaults"]
+    (tmp_path / "rules.yaml").write_text(json.dumps({"groups": groups}))
+    promtool("check", "rules", tmp_path / "rules.yaml")
     dashboard = only("ConfigMap", production)["data"]["remit.json"]
     assert dashboard == (CHART / "files/dashboard.json").read_text()

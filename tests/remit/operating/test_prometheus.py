@@ -79,7 +79,9 @@ def test_each_alert_fires_on_its_trouble(tmp_path):
 
 
 @pytest.mark.slow
-def test_prometheus_scrapes_and_every_panel_has_data(remit, upstream, tmp_path):
+def test_prometheus_scrapes_and_every_panel_has_data(remit, repo, upstream, tmp_path):
+    repo.replace("remit.yaml", "{groups: [operations]", "{quota: {money: 9}, groups: [operations]")
+    remit.publish()
     upstream.answer = lambda request: (404 if "missing" in request.path else 200, {})
     make_traffic(remit)
     promtool("check", "metrics", feed=Scrape(remit).text)
