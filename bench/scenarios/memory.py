@@ -43,6 +43,7 @@ _QUERIES = {
     "eight commonest words": " ".join(_WORDS[:8]),
     "forty commonest words": " ".join(_WORDS[:40]),
     "common Chinese": "客户的订单退款发票",
+    "500 commonest Chinese characters": "".join(_CHARACTERS[:500]),
 }
 
 

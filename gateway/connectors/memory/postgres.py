@@ -4,6 +4,7 @@ Whoever changes a shelf locks its row first, which keeps its count and its bitma
 """
 
 import hmac
+from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from typing import Self
 
@@ -19,7 +20,7 @@ from core.caller import SYSTEM, Caller
 from core.database import Connection, Database, one_row, transaction
 from core.keys import Cipher, Keyring
 from core.sql import Queries
-from gateway.connectors.memory.ranking import Block, Matches, weigh
+from gateway.connectors.memory.ranking import Block, Matches, affordable, may_read_too_much, weigh
 from gateway.connectors.memory.store import Fact, Refused, Shelf
 from gateway.connectors.memory.terms import query_terms, terms_of
 
@@ -80,9 +81,12 @@ class PostgresMemory:
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
             counts = {row["id"]: row["facts"] for row in await connection.fetch(SQL.counts, ids)}
+            facts = sum(counts.values())
+            if may_read_too_much(len(terms), facts):
+                terms = affordable(await self._estimates(connection, counts, terms), facts)
             blocks = {shelf: await self._blocks(connection, shelf, terms) for shelf in counts}
             is_bulky = sum(map(len, blocks.values())) > _MANY_BLOCKS
-            scores = await aside_if(is_bulky, _rank, blocks, sum(counts.values()), limit)
+            scores = await aside_if(is_bulky, _rank, blocks, facts, limit)
             rows = await connection.fetch(SQL.at, *zip(*scores, strict=True)) if scores else []
         found = [(scores[row["shelf"], row["slot"]], self._fact(row)) for row in rows]
         found.sort(key=lambda each: (each[0], each[1].remembered_at), reverse=True)
@@ -128,6 +132,17 @@ class PostgresMemory:
             for row in rows:
                 yield self._fact(row)
             after = rows[-1]["id"]
+
+    async def _estimates(
+        self, connection: Connection, counts: dict[str, int], terms: set[str]
+    ) -> dict[str, float]:
+        """About how many facts have each term, on shelves of these sizes."""
+        estimates: dict[str, float] = defaultdict(float)
+        for shelf, facts in counts.items():
+            by_digest = {self._digest(shelf, term): term for term in terms}
+            for digest, share in await connection.fetch(SQL.shares, shelf, by_digest.keys()):
+                estimates[by_digest[digest]] += share * facts
+        return estimates
 
     async def _blocks(self, connection: Connection, shelf: str, terms: set[str]) -> list[Block]:
         by_digest = {self._digest(shelf, term): term for term in terms}

@@ -28,6 +28,13 @@ WHERE id > coalesce($1::uuid, '00000000-0000-0000-0000-000000000000') ORDER BY i
 -- name: counts
 SELECT id, facts FROM fact_shelves WHERE id = ANY ($1)
 
+-- name: shares
+-- For each term that the shelf has, about what share of its facts do: by its newest two blocks.
+SELECT wanted, sum(bit_count(slots))::float8 / (next_slot - min(block) * 1024::bigint)
+FROM fact_shelves, unnest($2::bigint[]) wanted,
+    LATERAL (SELECT * FROM fact_terms WHERE term = wanted ORDER BY block DESC LIMIT 2) newest
+WHERE id = $1 GROUP BY wanted, next_slot
+
 -- name: blocks
 -- With no term: the facts that have expired, and are yet to be deleted.
 SELECT term, block, slots FROM fact_terms WHERE term = ANY ($2)

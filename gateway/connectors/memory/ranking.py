@@ -6,12 +6,14 @@ a word that 100,000 facts share costs 12 kB to read and microseconds to count.
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 BLOCK_BITS = 1024  # As in the table `fact_terms`.
 _BLOCK_BYTES = BLOCK_BITS // 8
 _WEIGHT_STEPS = 8  # Weights are whole numbers: eighths of the term's rarity.
+_BLOCKS_TO_READ = 4000
+_FEWEST_TERMS = 16  # So many are read, however many blocks they have.
 
 
 class Block(NamedTuple):
@@ -62,6 +64,25 @@ class Matches:
     def _slot(self, place: int) -> int:
         block, bit = divmod(place, BLOCK_BITS)
         return self._numbers[block] * BLOCK_BITS + bit
+
+
+def may_read_too_much(terms: int, facts: int) -> bool:
+    return terms * _blocks_for(facts) > _allowance(facts)
+
+
+def affordable(counts: Mapping[str, float], facts: int) -> set[str]:
+    """Without the commonest terms, which cost the most to read and weigh the least, if need be."""
+    rarest = sorted(counts, key=lambda term: (counts[term], term))
+    costs = accumulate(min(counts[term], _blocks_for(facts)) for term in rarest)
+    return {term for term, cost in zip(rarest, costs, strict=True) if cost <= _allowance(facts)}
+
+
+def _blocks_for(facts: int) -> int:
+    return math.ceil(facts / BLOCK_BITS)
+
+
+def _allowance(facts: int) -> int:
+    return max(_BLOCKS_TO_READ, _FEWEST_TERMS * _blocks_for(facts))
 
 
 def weigh(shelves: Iterable[Matches], facts: int) -> dict[str, int]:

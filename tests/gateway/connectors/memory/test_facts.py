@@ -122,6 +122,20 @@ def test_recall_ranks_by_rare_words_and_then_by_recency_across_scopes_and_blocks
     assert run.recall("我的猫叫什么") == ["她的猫喜欢鱼"]
 
 
+def test_among_very_many_facts_a_long_query_goes_by_its_rarest_terms(memory):
+    run, words = Run(memory), [f"word{n}" for n in range(16)]
+    run.remember(" ".join(words), "team")
+    for _ in range(3):
+        run.remember("usual")
+    query = " ".join([*words, "usual", "absent"])
+    assert len(run.recall(query)) == 4
+
+    memory.deployment.sql("UPDATE fact_shelves SET facts = 1000000")
+
+    assert run.recall(query) == [" ".join(words)]
+    assert len(run.recall(query.replace("word0 ", ""))) == 4
+
+
 def test_an_answer_fits_the_budget_with_whole_facts(memory):
     run = Run(memory)
     for _ in range(5):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.connectors.memory.ranking import BLOCK_BITS, Block, Matches, weigh
+from gateway.connectors.memory.ranking import BLOCK_BITS, Block, Matches, affordable, weigh
 from gateway.connectors.memory.terms import query_terms, terms_of
 
 
@@ -57,3 +57,10 @@ def test_bitmaps_rank_as_scoring_each_fact_would(facts, limit):
 
     assert matches.best(weights, limit) == sorted(scored, reverse=True)[:limit]
     assert all(weight > 0 for weight in weights.values())
+
+
+def test_rare_terms_are_all_read_and_of_common_ones_the_least_common():
+    rare, common = {f"rare{n}": 2 for n in range(500)}, {f"usual{n}": 900 + n for n in range(500)}
+
+    assert affordable(rare | common, 100_000) == {*rare, *(f"usual{n}" for n in range(30))}
+    assert affordable(rare | common, 2000) == {*rare, *common}
