@@ -12,10 +12,13 @@ _UNSPACED = (
     "\u0e00-\u0eff\u3005\u3007\u3041-\u30fa\u30fc-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
     "\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
 )
-_LETTER = f"[^\\W_{_UNSPACED}]"
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # With their vowel signs, which to `re` are no letters.
+_LETTER = f"(?:[^\\W_{_UNSPACED}]|[{_INDIC}])"
 _PIECE = re.compile(f"([{_UNSPACED}]+)|({_LETTER}+(?:'{_LETTER}+)*)")
-# Accents, and what is not seen: soft hyphens, joiners and variation selectors.
-_IGNORED = re.compile("[\u0300-\u036f\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff]")
+# Accents, with Hebrew's and Arabic's optional vowels.
+_ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670"
+_UNSEEN = "\u00ad\u200c\u200d\u2060\ufe00-\ufe0f\ufeff"  # Soft hyphens, joiners and selectors.
+_IGNORED = re.compile(f"[{_ACCENTS}{_UNSEEN}]")
 _stem = Stemmer.Stemmer("english").stemWord
 
 

@@ -21,6 +21,9 @@ from gateway.connectors.memory.terms import query_terms, terms_of
         ("limit", "REFUND_LIMIT=5"),
         ("invoice", "in\u00advoices"),
         ("the who", "The Who"),
+        ("किताब", "यह किताब।"),
+        ("العميل", "الْعَمِيلُ يريد"),
+        ("שלום", "שָׁלוֹם"),
     ],
 )
 def test_a_text_has_every_term_of_a_query_that_means_it(query, text):
@@ -29,9 +32,14 @@ def test_a_text_has_every_term_of_a_query_that_means_it(query, text):
 
 @pytest.mark.parametrize(
     ("query", "text"),
-    [("what is the limit", "The sky is blue"), ("我的猫", "他的狗"), ("?!", "?!")],
+    [
+        ("what is the limit", "The sky is blue"),
+        ("我的猫", "他的狗"),
+        ("?!", "?!"),
+        ("किताब", "कुत्ता बाहर है"),
+    ],
 )
-def test_fillers_and_punctuation_match_nothing(query, text):
+def test_fillers_punctuation_and_parts_of_words_match_nothing(query, text):
     assert not query_terms(query) & terms_of(text)
 
 
