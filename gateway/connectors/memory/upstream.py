@@ -14,6 +14,7 @@ from gateway.connectors.memory.terms import terms_of
 from gateway.connectors.protocol import CallError, Category, Dispatch, Reply, SendError
 
 _encode = msgspec.json.Encoder().encode
+_ROOM_TO_NEED_REVIEW = len(',"needs_review":true')
 _NO_SUCH_FACT = "There is no fact with this id that you can recall. It may have been removed."
 
 
@@ -38,8 +39,7 @@ class MemoryUpstream:
 
     async def _remember(self, dispatch: Dispatch) -> Reply:
         fact = self._new_fact(dispatch)
-        if not terms_of(fact.text):
-            raise Refused("`text` has no word in it, so nothing could recall it.")
+        self._require_recallable(fact)
         if fact.supersedes:
             old = await self._removable(dispatch, fact.supersedes)
             if old.shelf != fact.shelf:
@@ -73,6 +73,12 @@ class MemoryUpstream:
             raise Refused(_NO_SUCH_FACT)
         return _answer({"id": fact.id, "forgotten": True})
 
+    def _require_recallable(self, fact: Fact) -> None:
+        if not terms_of(fact.text):
+            raise Refused("`text` has no word in it, so nothing could recall it.")
+        if not _fitting([fact], (room := self._connector.recall_chars) - _ROOM_TO_NEED_REVIEW):
+            raise Refused(f"This would never fit in a recall of {room:,} characters. Shorten it.")
+
     def _shelves(self, dispatch: Dispatch, scope: Scope | None = None) -> list[Shelf]:
         """An agent must not tell a person what its team knows, unless they are in that team."""
         mandate, team = dispatch.mandate, dispatch.shared_team
@@ -82,7 +88,7 @@ class MemoryUpstream:
         elif scope == "team":
             raise Refused(
                 "This person is not in the agent's team (see `teams` in remit.yaml); "
-                "use the scope `agent`."
+                "use the scope `agent`, or have them added to one of the team's groups."
             )
         return [shelf for shelf in shelves if scope in (None, shelf.scope)]
 

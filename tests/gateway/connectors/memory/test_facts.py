@@ -151,6 +151,15 @@ def test_an_answer_fits_the_budget_with_whole_facts(memory):
         assert len(json.dumps(answer["facts"], ensure_ascii=False, separators=",:")) <= room
 
 
+def test_a_fact_that_no_recall_could_return_is_refused(memory):
+    configure(memory, "recall_chars: 600")
+    run = Run(memory)
+
+    assert "never fit" in run.refusal("remember", text="long " * 100)
+    run.remember("long " * 50)
+    assert run.recall("long") == ["long " * 50]
+
+
 def test_an_expired_fact_is_not_recalled_and_is_then_deleted(memory):
     run = Run(memory)
     run.remember("offer lasting")
