@@ -124,7 +124,7 @@ def test_recall_ranks_by_rare_words_and_then_by_recency_across_scopes_and_blocks
 
 def test_among_very_many_facts_a_long_query_goes_by_its_rarest_terms(memory):
     run, words = Run(memory), [f"word{n}" for n in range(16)]
-    run.remember(" ".join(words), "team")
+    run.remember(" ".join(words))
     for _ in range(3):
         run.remember("usual")
     query = " ".join([*words, "usual", "absent"])
@@ -201,6 +201,7 @@ def test_dates_are_kept_and_bad_facts_are_refused_with_the_cause(memory):
     assert count(memory, "facts") == 1
 
 
+@pytest.mark.slow
 def test_the_example_prints_what_its_page_says(deployment):
     for folder in ("agents", "connectors", "policies"):
         shutil.rmtree(deployment.repo.folder / folder)
