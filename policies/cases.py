@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 from msgspec import Struct, convert, structs
 
 from policies.decision import Code, Decision, Status
-from policies.definitions import Definition
+from policies.definitions import Definition, Effect
 from policies.patterns import EVERY_ACTION, Patterns
 from policies.request import Initiator, InitiatorKind, Mandate, Person, Request
 from policies.suggestions import unknown
@@ -106,7 +106,9 @@ class Case(MadeUpCall, frozen=True, kw_only=True):
         return structs.replace(self, **unset)
 
     def mismatch(self, decision: Decision) -> str | None:
-        found = verdict(decision), decision.code, decision.rule
+        # Only a test that asks about shadow sees it, so that no other can refuse a demotion.
+        is_shadowed = self.expect == "shadowed" and decision.status is Status.SHADOWED
+        found = "shadowed" if is_shadowed else _if_live(decision), decision.code, decision.rule
         expected = self.expect, self.code, self.rule
         if all(wanted in (None, got) for wanted, got in zip(expected, found, strict=True)):
             return None
@@ -118,10 +120,11 @@ class CaseFile(Definition, frozen=True, kw_only=True):
     cases: list[Case] = []
 
 
-def verdict(decision: Decision) -> str:
-    if decision.status is Status.PENDING_APPROVAL:
-        return str(decision.effect)
-    return {Status.RUNNING: "allow", Status.SHADOWED: "shadowed"}.get(decision.status, "deny")
+def _if_live(decision: Decision) -> str:
+    if decision.status is Status.DENIED:
+        return "deny"
+    is_held = decision.effect in (Effect.EXTERNAL, Effect.CRITICAL)
+    return str(decision.effect) if is_held else "allow"
 
 
 def _outcome(verdict: str, code: Code | None, rule: str | None) -> str:

@@ -176,3 +176,14 @@ cases: [{name: a, expect: deny, run_labels: [private, Private]}]"""
         "tests/a.yaml:1:70: unknown label `privat`; did you mean `private`?",
         "tests/a.yaml:2:55: unknown label `Private`; did you mean `private`?",
     ]
+
+
+def test_putting_an_agent_in_shadow_fails_no_test_and_hides_no_fault():
+    demotion = "agents/refund-bot.yaml", "stage: live", "stage: shadow"
+    asking = TESTS, "expect: external", "expect: shadowed"
+    admit("abc", edited(demotion), KINDS)
+    admit("abc", edited(demotion, asking), KINDS)
+
+    assert "expected shadowed, but got external" in refusal(edited(asking))[0]
+    wrong = edited(demotion, (TESTS, "expect: critical", "expect: allow"))
+    assert "expected allow, but got critical" in refusal(wrong)[0]
