@@ -1,5 +1,7 @@
 """Connector kinds whose actions Remit itself defines."""
 
+from typing import ClassVar
+
 from msgspec.structs import force_setattr, replace
 
 from policies.definitions import Action, Connector, Effect
@@ -10,7 +12,11 @@ _FIXED = ("input", "success")  # The kind's code relies on them.
 
 
 class BuiltIn(Connector, frozen=True, kw_only=True):
-    """Offers all its actions, or those that its file lists, which may tighten them."""
+    """Offers its standard actions, or those that its file lists, which may tighten them."""
+
+    # Never add to a released kind's: an upgrade would widen each agent with a wildcard, and void
+    # its pass. A later action is offered to files that list it. Empty if the file defines them all.
+    standard: ClassVar[tuple[str, ...]]
 
     def built_in(self) -> dict[str, Action]:
         raise NotImplementedError
@@ -20,6 +26,8 @@ class BuiltIn(Connector, frozen=True, kw_only=True):
         offered = self.built_in()
         if self.actions:
             offered = {name: _as_listed(name, each, offered) for name, each in self.actions.items()}
+        elif self.standard:
+            offered = {name: offered[name] for name in self.standard}
         force_setattr(self, "actions", offered)
 
 

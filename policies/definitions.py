@@ -99,6 +99,10 @@ class Action(Definition, frozen=True, kw_only=True):
     def check(self, args: Args) -> None:
         """A connector kind raises `InvalidArgs` here for arguments it cannot send faithfully."""
 
+    def pinned(self) -> dict[str, str]:
+        """What its pin covers besides the keys that are written under `actions`."""
+        return {}
+
     def most_usage(self, args: Args) -> Usage:
         """The most that a call with these checked arguments can use. Budgets reserve this much."""
         if self.spends is None:

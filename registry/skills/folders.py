@@ -40,7 +40,8 @@ class SkillFolder:
             self.document.report(self.document.locate("name"), message)
             return None
         files = {path: _as_saved_anywhere(content) for path, content in self._files.items()}
-        files[INSTRUCTIONS] = (frontmatter.text() + self._body).encode()
+        body = self._body.rstrip() + "\n"  # Editors differ on how a file ends.
+        files[INSTRUCTIONS] = (frontmatter.text() + body).encode()
         return Skill(frontmatter, dict(sorted(files.items())))
 
     def _split(self) -> tuple[str, str]:

@@ -15,7 +15,10 @@ from registry.versions.version import AGENT, GOLDEN_SET, SKILL, TOOL, Content, K
 
 # These say how far a version is trusted, and how it proves who it is. Promoting it, or revoking a
 # leaked key, must not need a new one. `version` and `actions` are covered in other forms.
-OUTSIDE_AN_AGENT = ("stage", "eval_waiver", "keys", "workloads", "version", "actions", "skills")
+OUTSIDE_AN_AGENT = (
+    *("stage", "eval_waiver", "keys", "workloads", "public_client", "sign_in_client_id"),
+    *("version", "actions", "skills"),
+)
 # These are policy, like a rule: they can be tightened at once, under every agent.
 OUTSIDE_A_TOOL = (
     *("effect", "entitled", "labels", "resource"),
@@ -51,9 +54,10 @@ class Catalog:
 
     def _add_connector(self, name: str, connector: Connector) -> None:
         document = self._documents["connectors"][name]
-        for action in connector.actions:
-            key, path = Key(TOOL, f"{name}:{action}"), ("actions", action)
-            own = [key.name, connector.kind, written(document.find(*path), OUTSIDE_A_TOOL)]
+        for action_name, action in connector.actions.items():
+            key, path = Key(TOOL, f"{name}:{action_name}"), ("actions", action_name)
+            keys = written(document.find(*path), OUTSIDE_A_TOOL)
+            own = [key.name, connector.kind, keys, *action.pinned().items()]
             self._add(key, None, connector.owner, Content(digest_of(own)), document, *path)
         for part in connector.versioned_parts():
             key = Key(part.kind, f"{name}:{part.name}")

@@ -32,6 +32,8 @@ class Texts:
             # Not the connector's own lines: in flow style they also hold its other settings.
             node = self._document(version.file).find(*version.path)
             value = _plain(node, OUTSIDE_A_TOOL if key.kind == TOOL else ())
+            if key.kind == TOOL and isinstance(value, dict):
+                value |= self._snapshot.policy.actions[key.name].action.pinned()
             text = json.dumps(value, indent=2, sort_keys=True, ensure_ascii=False)
             return {f"{key.kind} {key.name}": text.encode()}
         texts = {version.file: self._files[version.file]}

@@ -132,6 +132,7 @@ def _print_summary(profile: Any) -> None:
             "Owner": _owner(entry),
             "Version": entry["version"],
             "Digest": entry["digest"],
+            "Not covered": standing and "Its code and prompt: raise `version` when they change",
             "File": profile["file"],
             "Runs as": standing and f"{_stage(entry)}: {standing['why']}",
             "Waiver": entry["waiver"],

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import pytest
 from msgspec.structs import replace
 
@@ -9,6 +11,8 @@ KEY = InputSchema({"properties": {"key": {"type": "string"}}})
 
 
 class Shelf(BuiltIn, frozen=True, kw_only=True):
+    standard: ClassVar[tuple[str, ...]] = "get", "put"
+
     def built_in(self):
         return {
             "get": Action(effect=Effect.READ, input=KEY, labels=["untrusted"]),

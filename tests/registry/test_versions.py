@@ -1,12 +1,15 @@
 import pytest
 
 from core.problems import Problem
-from gateway.connectors.http import KIND
-from policies.definitions import Connector, VersionedPart
+from gateway.connectors.kinds import installed_definitions
+from gateway.connectors.memory.definition import MemoryConnector
+from policies.definitions import Action, Connector, Effect, VersionedPart
 from registry.layout import read_tree
 from registry.loader import load
 from registry.review import Review
 from registry.versions.base import Base
+from registry.versions.diffs import Texts, compare
+from registry.versions.version import Key
 from tests.support.releases import AGENT, SET, SET_TEXT, SKILL, WAIVER, add_skill, remove_action
 from tests.support.repo import Repo
 
@@ -22,7 +25,7 @@ class Glossary(Connector, frozen=True, kw_only=True):
             yield VersionedPart(kind="term", name=name, version=version, content=term, path=path)
 
 
-KINDS = {"http": KIND.definition, "glossary": Glossary}
+KINDS = installed_definitions() | {"glossary": Glossary}
 
 
 @pytest.fixture
@@ -55,6 +58,7 @@ def test_digests_do_not_change_with_how_files_are_saved(tree):
     tree.replace(SKILL, "name: refunds\n", "")
     tree.replace(SKILL, "}\n---", "}\n# A note.\nname: refunds\n---")
     tree.replace(SET, "repeats: 5\npass_rate: 0.9", "pass_rate: 0.9 # Of runs.\nrepeats: 5")
+    tree.append(SKILL, " \n\n")
     for path, content in read_tree(tree.folder).items():
         (tree.folder / path).write_bytes(b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     tree.write("skills/refunds/__pycache__/x.pyc", "x")
@@ -100,6 +104,46 @@ def test_promotion_and_policy_change_no_digest(tree):
     tree.replace(CONNECTOR, "effect: write", "effect: critical\n    entitled: [finance]")
     tree.write("policies/freeze.yaml", "rules: [{id: freeze, then: deny}]")
     assert (digests(tree), judged(tree)) == (before, [])
+
+
+def test_closing_a_way_to_sign_in_needs_no_new_version(tree):
+    before = digests(tree)
+    tree.append(AGENT, "sign_in_client_id: bot\n")
+    tree.append(AGENT, "public_client: {redirect_uris: ['https://example.com/back']}\n")
+    assert digests(tree) == before
+
+
+def test_an_action_that_a_later_remit_adds_reaches_no_agent_until_it_is_listed(tree):
+    class Later(MemoryConnector, frozen=True, kw_only=True):
+        def built_in(self):
+            return super().built_in() | {"wipe": Action(effect=Effect.WRITE)}
+
+    def upgraded():
+        return load("", read_tree(tree.folder), KINDS | {"memory": Later})
+
+    tree.write("connectors/memory.yaml", "kind: memory\nowner: platform\nentitled: '*'\n")
+    tree.replace(AGENT, "billing:*", "*")
+    assert upgraded().versions == snapshot(tree).versions
+
+    tree.append("connectors/memory.yaml", "actions: {wipe: {effect: write}}\n")
+    assert "memory:wipe" in upgraded().versions["agent", "refund-bot"].content.pins
+
+
+def test_another_model_behind_an_alias_needs_a_new_version_and_a_price_does_not(tree):
+    file, head = "connectors/llm.yaml", "kind: model\nowner: platform\nentitled: '*'\n"
+    alias = "{model: large-1, price: {input: 1, output: 2}}"
+    tree.write(file, f"{head}url: https://example.com/v1\nmodels: {{chat: {alias}}}\n")
+    tree.replace(AGENT, "billing:*", "*")
+    tree.commit()
+    tree.replace(file, "output: 2", "output: 3")
+    assert judged(tree) == []
+    before = Texts(snapshot(tree), read_tree(tree.folder))
+
+    tree.replace(file, "large-1", "small-2")
+
+    assert "the action llm:chat changed" in judged(tree)[0]
+    after = Texts(snapshot(tree), read_tree(tree.folder))
+    assert '+  "model": "small-2"' in compare(Key("agent", "refund-bot"), before, after)
 
 
 def test_an_action_can_be_taken_away_and_given_back(tree):

@@ -73,6 +73,7 @@ _FORGET = Action(
 
 class MemoryConnector(BuiltIn, frozen=True, kw_only=True):
     keeps_labels: ClassVar[bool] = True
+    standard: ClassVar[tuple[str, ...]] = "remember", "recall", "forget"
 
     lifetime: timedelta = timedelta(days=90)  # Of a fact that names no expiry.
     max_lifetime: timedelta = timedelta(days=730)

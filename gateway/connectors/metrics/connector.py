@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
@@ -16,6 +16,8 @@ from policies.definitions import Action, Count, VersionedPart
 
 
 class MetricsConnector(BuiltIn, frozen=True, kw_only=True):
+    standard: ClassVar[tuple[str, ...]] = "catalog", "query", "explain_change"
+
     engine: Dialect
     database: SecretName  # It holds a PostgreSQL URL, or the path of a DuckDB file.
     concurrency: Count = 8

@@ -30,6 +30,10 @@ class Completion(Action, frozen=True, kw_only=True):
         if Prompt.of(args).images and self.alias.image_tokens is None:
             raise InvalidArgs("this model takes no images, as its alias sets no `image_tokens`")
 
+    def pinned(self) -> dict[str, str]:
+        """An agent that passed on one model is untested on another."""
+        return {"model": self.alias.model}
+
     def most_usage(self, args: Args) -> Usage:
         """Some servers count the prompt once for each of `n` answers."""
         prompt, alias, answers = Prompt.of(args), self.alias, args["n"]
@@ -40,6 +44,7 @@ class Completion(Action, frozen=True, kw_only=True):
 
 class ModelConnector(BuiltIn, frozen=True, kw_only=True):
     charges_for_reads: ClassVar[bool] = True
+    standard: ClassVar[tuple[str, ...]] = ()
 
     url: str
     internal: bool = False  # Whether prompts stay inside the company.

@@ -1,7 +1,7 @@
 """The keys of a `sandbox` connector."""
 
 from datetime import timedelta
-from typing import Annotated, TypeAlias
+from typing import Annotated, ClassVar, TypeAlias
 
 from msgspec import Meta
 
@@ -51,6 +51,8 @@ class Cluster(Definition, frozen=True, kw_only=True):
 
 
 class SandboxConnector(BuiltIn, frozen=True, kw_only=True):
+    standard: ClassVar[tuple[str, ...]] = "run", "list_files", "read_file", "write_file"
+
     concurrency: Count = 4
     limits: Limits = Limits()
     kubernetes: Cluster | None = None
