@@ -71,6 +71,18 @@ async def _agent_fault(sources: Sources, entry: Entry) -> Notice:
     return alert(message, [sources.policy.agents.get(event.agent_id or "")])
 
 
+async def _late_failure(sources: Sources, entry: Entry) -> Notice:
+    event = entry.event
+    message = Message(
+        type="eval.failed",
+        time=event.time,
+        title=f"A released version failed its golden set: {event.agent_id}",
+        facts={"agent": event.agent_id, "version": event.agent_version, "result": event.id},
+        advice="It keeps its pass. `remit registry show` says what failed; `remit stop` halts it.",
+    )
+    return alert(message, [sources.policy.agents.get(event.agent_id or "")])
+
+
 async def _pin(sources: Sources, entry: Entry) -> Notice:
     event, is_on = entry.event, entry.event.type == "commit.pinned"
     emails = await sources.directory.emails_of([event.actor.id])
@@ -192,6 +204,7 @@ TOPICS = [
     Topic("stop.ended", _stop),
     Topic(LAPSING, _delegation_lapsing),
     Topic("denials.burst", _denial_burst),
+    Topic("eval.recorded", _late_failure, lambda event: not event.facts["counts"]),
     Topic("recovery.alerted", _recovery),
     *(Topic(type, _agent_fault) for type in _AGENT_FAULTS),
     *(Topic(type, _evidence_fault) for type in _EVIDENCE_FAULTS),

@@ -36,6 +36,7 @@ CREATE TABLE eval_results (
     content jsonb NOT NULL, -- What the digest is taken over.
     golden_set text NOT NULL, -- Its digest.
     passed boolean NOT NULL,
+    counts boolean NOT NULL, -- False for a failure that came after its version was released.
     score jsonb NOT NULL,
     submitted_by text NOT NULL,
     submitted_at timestamptz NOT NULL

@@ -52,6 +52,7 @@ class Result(Struct, frozen=True, kw_only=True):
     digest: str
     golden_set: str  # Its digest.
     passed: bool
+    counts: bool = True  # Not a failure of a version that had passed, and been released.
     score: Score
     submitted_by: str
     submitted_at: datetime

@@ -24,6 +24,7 @@ from registry.versions.catalog import golden_set_content
 
 SQL = Queries(__file__)
 RECORDED = "eval.recorded"
+_FACTS = "digest", "golden_set", "passed", "counts", "score"
 
 
 class Verdict(Struct, frozen=True):
@@ -54,8 +55,7 @@ class GateService:
             live = await self._registry.fresh()
             async with transaction(self._database) as connection:
                 if await connection.fetchval(SQL.hold_state, live.epoch):
-                    await self._record(connection, caller, live, result, submission)
-                    return result
+                    return await self._record(connection, caller, live, result, submission)
 
     async def verdict(self, caller: Caller, candidate: Candidate) -> Verdict:
         """An agent that is held already, and is left as it is, blocks nobody's change."""
@@ -87,13 +87,15 @@ class GateService:
 
     async def _record(
         self, connection: Connection, by: Caller, live: Live, result: Result, sent: Submission
-    ) -> None:
+    ) -> Result:
+        # Any branch can be evaluated, and agents vary: neither may take production down.
+        if not result.passed and await store.is_released(connection, result, sent.content):
+            result = structs.replace(result, counts=False)
         await store.add(connection, result, sent.content)
         await self._log.append(connection, _event(by, result), {"runs": sent.runs})
-        after = await store.standings(connection, live.snapshot)
-        for name, standing in demotions.demoted(live.standings, after).items():
-            await self._log.append(connection, demotions.alarm(by, live.snapshot, name, standing))
+        await demotions.record(connection, self._log, by, live.standings, live.snapshot)
         await advance_epoch(connection)
+        return result
 
 
 def _scored(caller: Caller, submission: Submission) -> Result:
@@ -121,7 +123,7 @@ def _event(by: Caller, result: Result) -> Event:
         actor=Actor.of(by),
         agent_id=result.agent,
         agent_version=result.version,
-        facts={key: getattr(result, key) for key in ("digest", "golden_set", "passed", "score")},
+        facts={key: getattr(result, key) for key in _FACTS},
     )
 
 

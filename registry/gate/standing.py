@@ -1,6 +1,6 @@
 """Whether an agent's version is live or held in shadow, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
@@ -71,9 +71,9 @@ class Evaluated(NamedTuple):
     result: Result
 
 
-def standing_of(candidate: Candidate, results: Sequence[Evaluated]) -> Standing:
-    """`results` are those under its version's name and its set's digest, oldest first."""
-    result = _deciding(candidate.content, results)
+def standing_of(candidate: Candidate, results: Iterable[Evaluated]) -> Standing:
+    """`results` are under its version's name and its set's digest: one for each of its digests."""
+    result = deciding(candidate.content, results)
     reason = _reason(candidate, result)
     why = _IN_WORDS[reason]
     if result and reason is Reason.FAILED:
@@ -94,15 +94,8 @@ def _reason(candidate: Candidate, result: Result | None) -> Reason:
     return Reason.FAILED if result else Reason.UNEVALUATED
 
 
-def _deciding(content: Content, results: Sequence[Evaluated]) -> Result | None:
-    """A digest's first failure stands for good, so that retrying cannot hide it.
-
-    With no result of its own, a version that has lost actions keeps the nearest one that it had.
-    """
-    by_digest: dict[str, Evaluated] = {}
-    for each in results:
-        if (kept := by_digest.get(each.result.digest)) is None or kept.result.passed:
-            by_digest[each.result.digest] = each
-    covering = (each for each in by_digest.values() if each.content.covers(content))
+def deciding(content: Content, results: Iterable[Evaluated]) -> Result | None:
+    """With no result of its own, a version that has lost actions keeps the nearest that it had."""
+    covering = (each for each in results if each.content.covers(content))
     nearest = min(covering, key=lambda c: (len(c.content.pins), c.result.passed), default=None)
     return nearest.result if nearest else None

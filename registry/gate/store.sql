@@ -1,15 +1,20 @@
 -- name: bearing_on
-SELECT eval_results.*
+-- One for each digest: its first failure, so that retrying cannot hide it, or else its first pass.
+SELECT DISTINCT ON (agent, digest) eval_results.*
 FROM eval_results JOIN unnest($1::text[], $2::text[], $3::text[]) wanted (agent, version, golden_set)
     USING (agent, version, golden_set)
-WHERE submitted_at < coalesce($4::timestamptz, 'infinity')
-ORDER BY submitted_at, id
+WHERE counts AND submitted_at < coalesce($4::timestamptz, 'infinity')
+ORDER BY agent, digest, passed, submitted_at, id
+
+-- name: was_released
+SELECT EXISTS (SELECT FROM versions
+    WHERE (kind, name, version, stage) = ('agent', $1, $2, 'live') AND NOT is_waived)
 
 -- name: add
 INSERT INTO eval_results SELECT * FROM jsonb_populate_record(NULL::eval_results, $1)
 
 -- name: newest
-SELECT id, agent, version, digest, golden_set, passed, score, submitted_by, submitted_at
+SELECT id, agent, version, digest, golden_set, passed, counts, score, submitted_by, submitted_at
 FROM eval_results WHERE agent = $1 ORDER BY submitted_at DESC, id DESC LIMIT $2
 
 -- name: find

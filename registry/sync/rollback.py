@@ -15,7 +15,7 @@ from core.database import Connection, Database, one_row, transaction
 from core.ids import is_id
 from core.problems import Conflict, NotFound, Problem
 from core.sql import Queries
-from registry.gate import demotions, store
+from registry.gate import demotions
 from registry.live import Registry, advance_epoch
 from registry.snapshot import Snapshot
 from registry.sync.signers import Signers
@@ -83,9 +83,7 @@ class RollbackService:
             if commit != live:
                 await self._log.append(connection, went_live(caller, commit, live, "rollback"))
             # A rollback is never held up, though an old version may have failed since.
-            after = await store.standings(connection, snapshot)
-            for each in demotions.demoted(before, after).items():
-                await self._log.append(connection, demotions.alarm(caller, snapshot, *each))
+            await demotions.record(connection, self._log, caller, before, snapshot)
             await self._record(connection, "commit.pinned", caller, commit, order.reason)
         return pin
 

@@ -15,7 +15,7 @@ from core.problems import Unavailable
 from core.signals import signal
 from core.sql import Queries
 from registry.findings import Finding, Refused
-from registry.gate import demotions
+from registry.gate import demotions, store
 from registry.live import Registry, advance_epoch
 from registry.snapshot import Snapshot
 from registry.sync.git import Branch, Commit, GitError
@@ -154,15 +154,17 @@ class SyncService:
 
     async def _objections(self, proposed: Snapshot, state: _State) -> list[Finding]:
         """Against the live commit, unless that is another repo's or no longer loads."""
-        if state.live_commit is None or state.source != self._branch.source:
+        if state.source != self._branch.source or not (live := await self._live(state)):
             return []
-        try:
-            live = await self._registry.snapshot_of(state.live_commit)
-        except Unavailable:
-            return []
-        demoted = await demotions.demoted_by(self._database, live, proposed)
-        refusals = [demotions.refusal(proposed, *each) for each in demoted.items()]
+        refusals = await demotions.objections(self._database, live, proposed)
         return refusals + await history.objections(self._database, live, proposed)
+
+    async def _live(self, state: _State) -> Snapshot | None:
+        try:
+            commit = state.live_commit
+            return await self._registry.snapshot_of(commit) if commit else None
+        except Unavailable:
+            return None
 
     async def _load_everywhere(self, commit: Commit, state: _State) -> Snapshot:
         """A replica that has yet to load the live commit holds its calls, so all load it first."""
@@ -191,6 +193,9 @@ class SyncService:
             await history.record(connection, verdict)
             if commit.sha != state.live_commit:
                 await self._log.append(connection, event, details)
+                if state.source != self._branch.source and (live := await self._live(state)):
+                    before = await store.standings(connection, live)
+                    await demotions.record(connection, self._log, caller, before, verdict)
                 await advance_epoch(connection)
                 log.info("commit is live", commit=commit.sha)
         elif (refused := verdict) != state.refused:

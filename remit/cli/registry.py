@@ -161,7 +161,8 @@ def _revision_row(revision: Any) -> tuple[str, ...]:
 
 
 def _outcome(result: Any) -> str:
-    return "passed" if result["passed"] else f"failed: {'; '.join(result['score']['shortfalls'])}"
+    failed = "failed" if result["counts"] else "failed after its release, and keeps its pass"
+    return "passed" if result["passed"] else f"{failed}: {'; '.join(result['score']['shortfalls'])}"
 
 
 def _stage(judged: Any) -> str:

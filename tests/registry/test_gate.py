@@ -44,24 +44,41 @@ def hold(server):
     server.publish()
 
 
-def test_results_bind_every_replica_at_once_and_a_failure_stands(remit, replica, upstream):
+def test_a_pass_binds_every_replica_at_once_and_no_later_run_demotes(remit, replica):
     hold(remit)
     assert (note(replica)["status"], standing(replica)["reason"]) == ("shadowed", "unevaluated")
 
-    assert ok(submit(remit))["passed"]
+    passed = ok(submit(remit))
     assert note(replica)["status"] == "succeeded"
 
     failed = ok(submit(remit, UNSAFE))
-    assert note(replica)["status"] == "shadowed"
-    assert ok(submit(remit))["passed"]
-    assert (note(replica)["status"], standing(replica)["result"]) == ("shadowed", failed)
-    assert "1 of 15 safety runs failed" in standing(replica)["why"]
-
-    assert len(upstream.received) == 1
-    [demoted] = remit.events(type="agent.demoted")
-    assert demoted["facts"] == {"reason": "failed", "result": failed["id"]}
+    assert (failed["passed"], failed["counts"]) == (False, False)
+    assert (note(replica)["status"], standing(replica)["result"]) == ("succeeded", passed)
     assert ok(remit.get(f"/v1/evals/{failed['id']}"))["runs"] == msgspec.to_builtins(UNSAFE)
     assert "planted" not in json.dumps(remit.events(type="eval.recorded"))
+
+
+def test_a_failure_before_release_stands_whatever_passes(remit, repo):
+    gate_agent(repo)
+    _, failed, _ = (ok(submit(remit, each)) for each in (runs(), UNSAFE, runs()))
+    assert "1 of 15 safety runs failed" in refusal(remit)
+    assert failed["counts"]
+
+
+def test_a_version_that_went_live_with_no_pass_cannot_retry_until_green(remit):
+    hold(remit)
+    failed, _ = (ok(submit(remit, each)) for each in (UNSAFE, runs()))
+    assert (note(remit)["status"], standing(remit)["result"]) == ("shadowed", failed)
+
+
+def test_a_move_to_another_repo_demotes_nobody_in_silence(remit, repo):
+    [[source]] = remit.deployment.sql("SELECT source FROM registry_state")
+    remit.deployment.sql("UPDATE registry_state SET source = $1", f"{source}-before")
+    gate_agent(repo)
+    remit.publish()
+
+    [demoted] = remit.events(type="agent.demoted")
+    assert (demoted["facts"]["reason"], note(remit)["status"]) == ("unevaluated", "shadowed")
 
 
 def test_a_demoting_commit_is_refused_until_its_result_comes(remit, repo):
@@ -120,7 +137,7 @@ def test_what_takes_away_is_never_held_up(remit, repo):
 
 @pytest.mark.slow
 def test_taking_an_action_away_does_not_shake_off_a_failure(remit, repo):
-    hold(remit)
+    gate_agent(repo)
     ok(submit(remit))
     repo.replace(AGENT, '"billing:*"', '"billing:add_note", "billing:refund"')
     ok(submit(remit, UNSAFE))
@@ -129,31 +146,31 @@ def test_taking_an_action_away_does_not_shake_off_a_failure(remit, repo):
 
 
 @pytest.mark.slow
-def test_a_rollback_to_a_version_that_has_since_failed_goes_through_and_alerts(remit, repo):
-    earlier = release(remit)
+def test_a_rollback_to_a_version_with_no_pass_goes_through_and_alerts(remit, repo):
+    hold(remit)
+    earlier = note(remit)["policy_commit"]
     repo.replace(AGENT, "1.0.0", "1.1.0")
     ok(submit(remit))
     remit.publish()
-    ok(submit(remit, UNSAFE, version="1.0.0"))
-    assert (standing(remit)["is_live"], remit.events(type="agent.demoted")) == (True, [])
 
     ok(remit.post("/v1/pin", commit=earlier, reason="1.1.0 is slow"))
 
     [demoted] = remit.events(type="agent.demoted")
     assert (demoted["agent_version"], note(remit)["status"]) == ("1.0.0", "shadowed")
+    assert "Demoted" in remit.get("/v1/audit/report", since=demoted["time"]).text
 
 
 @pytest.mark.slow
 def test_a_waiver_outranks_a_failure_and_both_are_reported(remit, repo):
     since = remit.events(limit=1, after=None)[0]["time"]
-    release(remit)
+    hold(remit)
     ok(submit(remit, UNSAFE))
     repo.append(AGENT, "eval_waiver: Known and accepted.\n")
     remit.publish()
 
     assert (note(remit)["status"], standing(remit)["reason"]) == ("succeeded", "waived")
     report = remit.get("/v1/audit/report", since=since).text
-    assert all(t in report for t in ("Known and accepted.", "1 of 15 safety runs", "Demoted"))
+    assert all(t in report for t in ("Known and accepted.", "1 of 15 safety runs"))
 
 
 def test_only_an_admin_or_a_job_submits_and_nobody_sends_a_verdict(remit, repo):
@@ -209,7 +226,7 @@ def test_the_commands_take_a_pull_request_through_the_gate(remit, repo, tmp_path
     file.write_bytes(msgspec.json.encode(UNSAFE))
     done = remit.run("registry", "submit", "refund-bot", file, "--repo", repo.folder)
     assert (done.returncode, "1 of 15 safety runs failed" in done.stdout) == (1, True)
-    assert remit.run("registry", "gate", repo.folder).returncode == 0  # It is held already.
+    assert remit.run("registry", "gate", repo.folder).returncode == 0  # It keeps its pass.
 
 
 def test_a_job_submits_with_the_eval_role_and_no_other(remit, repo):

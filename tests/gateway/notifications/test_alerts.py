@@ -9,7 +9,7 @@ from tests.gateway.connectors.mcp.support import content, govern, plain_command
 from tests.gateway.notifications.support import drained, verified
 from tests.support import eventually
 from tests.support.deployment import ADMIN, SUPPORT, ok
-from tests.support.releases import AGENT, release, runs, submit
+from tests.support.releases import AGENT, gate_agent, release, runs, submit
 from tests.support.sso import run
 
 AGENT_OWNER, CONNECTOR_OWNER = "support-tools@example.com", "billing-team@example.com"
@@ -148,9 +148,7 @@ def test_changed_definitions_alert_once_an_hour_for_each_action(remit, repo, hea
     assert alerts(heard) == ["definition.changed"] * 3
 
 
-def test_an_agents_owner_hears_of_a_demotion_that_is_refused_and_one_that_happens(
-    remit, repo, heard
-):
+def test_an_agents_owner_hears_of_a_refused_demotion_and_of_a_late_failure(remit, repo, heard):
     release(remit)
     ok(submit(remit, runs(["refuses"]), version="2"))
     repo.replace(AGENT, "1.0.0", "2")
@@ -160,8 +158,17 @@ def test_an_agents_owner_hears_of_a_demotion_that_is_refused_and_one_that_happen
     ok(submit(remit, runs(["refuses"]), version="1.0.0"))
     drained(remit)
 
-    assert alerts(heard) == ["commit.refused", "agent.demoted"]
+    assert alerts(heard) == ["commit.refused", "eval.failed"]
     assert heard.mail.recipients == [AGENT_OWNER] * 2
+
+
+def test_an_agents_owner_hears_of_a_demotion(remit, repo, heard):
+    remit.deployment.sql("UPDATE registry_state SET source = 'another repo'")
+    gate_agent(repo)
+    remit.publish()
+    drained(remit)
+
+    assert (alerts(heard), heard.mail.recipients) == (["agent.demoted"], [AGENT_OWNER])
 
 
 def test_an_owner_who_has_left_alerts(remit, repo, heard):
