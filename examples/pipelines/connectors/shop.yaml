@@ -15,10 +15,10 @@ actions:
       properties:
         service: {type: string}
 
-  search_logs:
-    description: Find a service's commonest error.
+  get_source:
+    description: Read a service's files, by path.
     effect: read
-    request: GET /logs
+    request: GET /source
     input: *service
 
   commit:

@@ -14,24 +14,26 @@ steps:
     acceptance: [The severity rests on a measurement]
     depends_on: [alert]
     outputs_expected: [severity]
-    authority: {agent: observer, scopes: ["shop:get_metrics"]}
+    authority: {agent: observer, scopes: ["traffic:query"]}
     budget: {minutes: 5, tool_calls: 20}
     escalate_to: *on-call
 
   - name: locate
-    goal: Find the cause.
+    goal: Find the cause, and what the team remembers of incidents like it.
     depends_on: [alert, triage]
-    outputs_expected: [cause]
-    authority: {agent: observer, scopes: ["shop:search_logs"]}
+    outputs_expected: [cause, earlier]
+    authority:
+      agent: observer
+      scopes: ["traffic:explain_change", "kubernetes:events", "kubernetes:logs", "memory:recall"]
     budget: {minutes: 15, tool_calls: 50}
     escalate_to: *on-call
 
   - name: fix
-    goal: Commit a fix for the cause, and test it.
+    goal: Try a fix for the cause in a box, keep it as a patch, and remember the incident.
     acceptance: [No test fails]
-    depends_on: [locate]
-    outputs_expected: [build]
-    authority: {agent: builder, scopes: ["shop:commit", "shop:run_tests"]}
+    depends_on: [alert, locate]
+    outputs_expected: [patch]
+    authority: {agent: builder, scopes: ["shop:get_source", "sandbox:*", "memory:remember"]}
     budget: {minutes: 30, tool_calls: 30}
     escalate_to: *on-call
 

@@ -13,3 +13,10 @@ cases:
     run_labels: [untrusted]
     expect: deny
     rule: alerts-deploy-nothing
+
+  - name: other namespaces are out of sight
+    agent: observer
+    action: kubernetes:events
+    args: {namespace: kube-system}
+    expect: deny
+    rule: only-the-shops-namespace

@@ -1,27 +1,29 @@
 """examples/pipelines from end to end, with a real `remit worker`."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
+from tests.gateway.connectors.sandbox.support import path_with_bubblewrap
 from tests.gateway.notifications.support import KEY
 from tests.support import eventually
 from tests.support.deployment import ok
 from tests.support.repo import EXAMPLE
 from tests.support.runs import worker_process
-from tests.support.schedules import ending_of, step_tasks, tasks_of
+from tests.support.schedules import ending_of, step_tasks
 from tests.support.tasks import act, shown_task
 
 pytestmark = pytest.mark.slow
 FOLDER = EXAMPLE.with_name("pipelines")
-ENGINEER, ON_CALL = "engineer-1@example.com", "on-call-1@example.com"
+ENGINEER = "engineer-1@example.com"
 
 
 @pytest.fixture
-def shop():
-    command = [sys.executable, FOLDER / "stand_in.py", "0"]
+def shop(tmp_path):
+    command = [sys.executable, FOLDER / "stand_in.py", "0", tmp_path / "traffic.duckdb"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         yield process.stdout.readline().strip()
         process.kill()
@@ -34,7 +36,6 @@ def server(deployment, shop):
     deployment.env |= {"REMIT_VAR_SHOP_PORT": shop, "REMIT_SECRET_ALERTS_KEY": KEY}
     server = deployment.start()
     server.add_person(ENGINEER, "engineering")
-    server.add_person(ON_CALL, "on-call")
     with worker_process(server, REMIT_VAR_PYTHON=sys.executable, REMIT_VAR_EXAMPLE=str(FOLDER)):
         yield server
 
@@ -61,19 +62,24 @@ def test_delivery(server):
     assert run in server.run("pipeline", "list", token=me).stdout
 
 
-def test_incident(server):
-    command = [sys.executable, FOLDER / "send_alert.py", server.url]
-    run = json.loads(subprocess.check_output(command, env=server.deployment.env))["pipeline_run"]
+@pytest.mark.timeout(600)
+def test_incident():
+    with path_with_bubblewrap() as path:
+        command, env = [sys.executable, FOLDER / "run_incident.py"], os.environ | {"PATH": path}
+        said = subprocess.check_output(command, input="y\nn\n", text=True, env=env)
 
-    (review,) = step_tasks(server, run, "review", within=90)
-    verdict = {"verdict": "Release it"}
-    done = ok(act(server, "complete", review, server.person_token(ON_CALL), outputs=verdict))
-
-    assert done["inputs"] == [
-        "triage.severity:high",
-        "locate.cause:the pool of 5 database connections is exhausted",
-        "fix.build:build-1",
-    ]
-    assert ending_of(server, run) == ("completed", None, None)
-    tasks = [shown_task(server, task["id"]) for task in tasks_of(server)]
-    assert [(t["initiator"]["kind"], t["labels"]) for t in tasks] == [("event", ["untrusted"])] * 5
+    first, second = said.split("It fires again")
+    for line in (
+        "triage: traffic:query\n",
+        "severity: high",
+        "locate: traffic:explain_change, kubernetes:logs, memory:recall, kubernetes:events\n",
+        "from checkout-3, at version 2.4.0. Readiness probe failed",
+        "cause: the pool of 5 database connections",
+        "sandbox:run, sandbox:keep_artifact, memory:remember\n",
+        "After: 20 workers share 20 connections",
+        "-POOL_SIZE=5\n+POOL_SIZE=20\n",
+        "labelled private, untrusted",
+    ):
+        assert line in first and line in second
+    assert "earlier: None" in first and "verdict: Release it" in first
+    assert "earlier: checkout: the pool of 5" in second and "verdict: Hold it" in second

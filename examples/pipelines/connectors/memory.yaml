@@ -1,0 +1,3 @@
+kind: memory
+owner: platform@example.com
+entitled: [engineering]

@@ -1,0 +1,3 @@
+kind: sandbox
+owner: platform@example.com
+entitled: [engineering]
