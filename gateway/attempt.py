@@ -15,7 +15,7 @@ from gateway.calls.details import ADOPTION, AFTER_APPROVAL, BY_CLAIM, TEAM, Deci
 from gateway.calls.steps import Seen, Stage, Step, Write
 from gateway.connectors.protocol import CallError
 from gateway.intent import Intent
-from policies.arguments import Args
+from policies.arguments import Args, with_integers
 from policies.decide import decide
 from policies.decision import Decision, Denial, Status
 from policies.defaults import ArgPath, filled_in
@@ -38,7 +38,10 @@ class Digester:
         self._canonical = json.JSONEncoder(sort_keys=True).encode
 
     def __call__(self, *parts: object) -> bytes:
-        return hmac.digest(self._key, self._canonical(parts).encode(), "sha256")[:20]
+        text = self._canonical(parts)
+        if ".0" in text or "e+" in text:  # Else it holds no whole float, and is not walked.
+            text = self._canonical(with_integers(list(parts)))
+        return hmac.digest(self._key, text.encode(), "sha256")[:20]
 
 
 class Attempt:

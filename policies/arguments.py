@@ -162,6 +162,17 @@ def _lookalikes(schemas: list[Schema], value: Args) -> dict[str, str]:
     return {key: by_folded[key.casefold()] for key in undeclared if key.casefold() in by_folded}
 
 
+def with_integers(value: Any) -> Any:
+    """With 40 for 40.0, at any depth. JSON has one kind of number, written either way."""
+    if type(value) is dict:
+        return {key: with_integers(member) for key, member in value.items()}
+    if type(value) is list:
+        return list(map(with_integers, value))
+    return (
+        int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value
+    )
+
+
 def is_shallow(args: Args) -> bool:
     level: list[Any] = [args]
     for _ in range(MAX_NESTING):

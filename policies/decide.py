@@ -1,19 +1,18 @@
 """The decision: a pure function of a policy and a request. The first check to fail gives `code`."""
 
+from contextlib import suppress
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
-from policies.arguments import InvalidArgs
+from policies.arguments import Args, InvalidArgs, with_integers
 from policies.decision import Code, Decision, Denial, ShadowMatch, Status, Target
 from policies.definitions import Action, Connector, Effect, Entitled, Rule
-from policies.expressions import Bindings, Condition, EvaluationError, Expression, Text
+from policies.expressions import Bindings, Condition, EvaluationError, Text
 from policies.patterns import ACTION_NAME
 from policies.policy import DeclaredAction, Policy
 from policies.request import NEVER, Mandate, Person, Request
-
-T = TypeVar("T")
 
 
 def decide(policy: Policy, request: Request) -> Decision:
@@ -114,17 +113,23 @@ def _resolve(decision: Decision, action: Action) -> None:
         raise Denial(Code.INVALID_ARGS, f"Invalid arguments: {error}") from None
     decision.args = args
     bindings = Text.bind({"args": args})
-    decision.target.resource = _compute("resource", action.resource, bindings)
-    decision.business_key = _compute("business_key", action.business_key, bindings)
+    decision.target.resource = _name("resource", action.resource, args, bindings)
+    decision.business_key = _name("business_key", action.business_key, args, bindings)
     try:
         decision.most_usage = action.most_usage(args)
     except (EvaluationError, ValueError) as error:
         raise _uncomputable("spends", error) from None
 
 
-def _compute(key: str, expression: Expression[T] | None, bindings: Bindings) -> T | None:
+def _name(key: str, text: Text | None, args: Args, bindings: Bindings) -> str | None:
+    """CEL spells 1000000.0 as 1e+06, but it names the same act and resource as 1000000."""
+    if text is None:
+        return None
+    if "string" in text.source or "format" in text.source:
+        with suppress(EvaluationError):  # As for `args.amount * 100.0`, which needs a float.
+            return text.evaluate(Text.bind({"args": with_integers(args)}))
     try:
-        return None if expression is None else expression.evaluate(bindings)
+        return text.evaluate(bindings)
     except EvaluationError as error:
         raise _uncomputable(key, error) from None
 

@@ -250,3 +250,20 @@ def test_an_idempotency_key_may_be_in_any_script(remit, upstream):
     again = ok(remit.call("billing:add_note", NOTE, key=key.encode()))
 
     assert (json.loads(first.stdout)["id"], len(upstream.received)) == (again["id"], 1)
+
+
+@pytest.mark.parametrize("key", ["k", None])
+def test_a_whole_number_is_the_same_however_it_is_written(remit, repo, unattended, upstream, key):
+    by_amount = "business_key: args.invoice_id + string(args.amount)"
+    repo.replace("connectors/billing.yaml", "business_key: args.invoice_id", by_amount)
+    repo.write("policies/operations.yaml", "rules: []")
+    repo.write("policies/billing.yaml", "rules: [{id: all, actions: ['billing:*'], then: allow}]")
+    remit.publish()
+
+    first, second, other = (
+        remit.call("billing:refund", REFUND | {"amount": amount}, key=key)
+        for amount in (1_000_000, 1_000_000.0, 1_000_000.05)
+    )
+
+    assert ok(first) == ok(second)
+    assert (other.status_code, len(upstream.received)) == ((409, 1) if key else (200, 2))
