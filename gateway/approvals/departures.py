@@ -1,5 +1,5 @@
 """Ends the pending calls and uncounted votes of someone who is deactivated, or leaves a group,
-and the pending calls of a delegation, or of a task's claim, that has ended.
+and the pending calls of a delegation that has ended, or of a task's claim that was lost.
 
 A job does it promptly, but nothing waits for the job: each count of votes and each release asks
 the log first. So neither revives if the person comes back in between.
@@ -31,7 +31,8 @@ from tasks.board.task import State
 
 SQL = Queries(__file__)
 _CLOCKS_DIFFER = timedelta(hours=1)  # Only bounds a search: counters decide what came first.
-_CLAIM_ENDS = [type for state, type in MOVED_TO.items() if state is not State.IN_PROGRESS]
+# Not by handing the work in: what an agent asked for at night can be approved in the morning.
+_CLAIM_ENDS = [MOVED_TO[to] for to in (State.PENDING, State.BLOCKED, State.FAILED, State.CANCELLED)]
 
 
 class Departures:

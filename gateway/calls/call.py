@@ -31,7 +31,7 @@ _WITHDRAWALS = {
     "person.left_groups": "The person this call is for left a group",
     "delegation.ended": "The delegation behind this call was revoked, or lapsed,",
 }
-_TASK_LEFT = "The task of this call ended, or was taken from its agent,"
+_TASK_LEFT = "The task of this call failed, was cancelled or went back to the board"
 
 
 class Vote(Struct):

@@ -86,12 +86,17 @@ BEGIN
         money = spent.money + excluded.money;
 END $$;
 
--- In the order in which the board locks them. A charge to an ended task reaches those above it.
-CREATE FUNCTION lock_tasks(ids uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+-- An ended task has given back what it did not use, so a charge to it reaches those above it.
+CREATE FUNCTION charged_with(task tasks) RETURNS uuid[] LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN task.ended_at IS NULL THEN ARRAY[task.id] ELSE task.ancestors || task.id END;
+
+-- In the order in which the board locks them. A caller that must not wait sets `remit.patience`.
+CREATE FUNCTION lock_tasks(ids uuid[]) RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$
 BEGIN
+    PERFORM set_config('lock_timeout', patience, true)
+    FROM current_setting('remit.patience', true) patience WHERE patience <> '';
     PERFORM FROM tasks
-    WHERE id = ANY (ids || ARRAY(
-        SELECT unnest(ancestors) FROM tasks WHERE id = ANY (ids) AND ended_at IS NOT NULL))
+    WHERE id = ANY (ARRAY(SELECT unnest(charged_with(tasks)) FROM tasks WHERE id = ANY (ids)))
     ORDER BY id FOR NO KEY UPDATE;
 END $$;
 
@@ -130,7 +135,8 @@ BEGIN
     RETURN QUERY SELECT * FROM overdrafts(wants);
 END $$;
 
--- Refuses the calls whose claim on their task has ended. The others are heartbeats.
+-- Refuses the calls whose claim on their task has ended, but for approved ones of work that was
+-- handed in. An agent's own calls are heartbeats.
 CREATE FUNCTION keep_tasks(wants budget_want[]) RETURNS SETOF refusal LANGUAGE plpgsql AS $$
 DECLARE
     ids uuid[] := ARRAY(SELECT DISTINCT task_id FROM unnest(wants) WHERE task_id IS NOT NULL);
@@ -139,12 +145,16 @@ BEGIN
     IF ids = '{}' THEN RETURN; END IF;
     PERFORM lock_tasks(ids);
     FOR asked IN
-        SELECT task_id, task_claim, bool_and(is_approved) AS is_unattended,
-            array_agg(place) FILTER (WHERE needs_task) AS places
-        FROM unnest(wants) WHERE task_id IS NOT NULL GROUP BY task_id, task_claim
+        SELECT task_id, task_claim, is_approved, array_agg(place) FILTER (WHERE needs_task) AS places
+        FROM unnest(wants) WHERE task_id IS NOT NULL GROUP BY task_id, task_claim, is_approved
     LOOP
-        UPDATE tasks SET heartbeat_at = CASE WHEN asked.is_unattended THEN heartbeat_at ELSE now() END
-        WHERE id = asked.task_id AND is_current_claim(tasks, asked.task_claim);
+        IF asked.is_approved THEN
+            PERFORM FROM tasks WHERE id = asked.task_id AND (is_current_claim(tasks, asked.task_claim)
+                OR (claim = asked.task_claim AND state IN ('in_review', 'completed')));
+        ELSE
+            UPDATE tasks SET heartbeat_at = now()
+            WHERE id = asked.task_id AND is_current_claim(tasks, asked.task_claim);
+        END IF;
         CONTINUE WHEN FOUND;
         RETURN QUERY SELECT place, jsonb_build_object('is_overdue', EXISTS (
             SELECT FROM tasks WHERE id = asked.task_id AND claim = asked.task_claim
@@ -170,7 +180,7 @@ BEGIN
                 max_tool_calls - spent_tool_calls - carved_tool_calls AS tool_calls,
                 max_tokens - spent_tokens - carved_tokens AS tokens,
                 max_money - spent_money - carved_money AS money
-            FROM tasks WHERE id = w.task_id
+            FROM tasks WHERE id = ANY ((SELECT charged_with(tasks) FROM tasks WHERE id = w.task_id)::uuid[])
             UNION ALL
             SELECT q.team, NULL, q.tool_calls - s.tool_calls, q.tokens - s.tokens, q.money - s.money
             FROM unnest(w.quotas) q, LATERAL (
@@ -190,7 +200,7 @@ BEGIN
     SELECT DISTINCT ON (place) place, CASE WHEN amount > room THEN jsonb_build_object(
         'team', team, 'measure', measure, 'left', trim_scale(greatest(room, 0))::text) END
     FROM judged WHERE with_earlier > room
-    ORDER BY place, amount <= room, team DESC NULLS FIRST, measure;
+    ORDER BY place, amount <= room, team DESC NULLS FIRST, measure, room;
 END $$;
 
 -- Null amounts keep what was reserved. `team` and the rest come only with a report of usage.

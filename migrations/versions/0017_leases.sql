@@ -12,11 +12,13 @@ CREATE TABLE leases (
 );
 CREATE INDEX ON leases (holder);
 
--- A lease ends with its task's claim by this view alone: nothing has to run for it.
+-- A lease ends with its task's claim by this view alone: nothing has to run for it. It outlasts the
+-- claim while a write of its holder runs, such as one that was approved after the work was handed in.
 CREATE VIEW live_leases AS
 SELECT * FROM leases l
 WHERE expires_at > clock_timestamp() AND (task_id IS NULL
-    OR (SELECT is_current_claim(tasks, l.task_claim) FROM tasks WHERE id = l.task_id));
+    OR (SELECT is_current_claim(tasks, l.task_claim) FROM tasks WHERE id = l.task_id)
+    OR (SELECT true FROM open_calls WHERE resource = l.resource AND writer = l.holder LIMIT 1));
 
 -- Writers share a resource's lock, and whoever takes its lease has it alone. So a write sees the
 -- lease, or the taker sees the write. Resources share 64 locks, which keeps the lock table small.
@@ -41,7 +43,8 @@ BEGIN
     RETURN ARRAY(
         SELECT (ordinality, 'lease', facts, holder IS NOT DISTINCT FROM writer)::verdict
         FROM unnest(steps) WITH ORDINALITY s, LATERAL (
-            SELECT holder, lease_facts(l) AS facts FROM live_leases l WHERE resource = s.resource
+            SELECT holder, lease_facts(l) AS facts FROM leases l WHERE resource = s.resource
+                AND (s.takes_lease OR (SELECT true FROM live_leases WHERE resource = s.resource))
             OFFSET 0) lease);
 END $$;
 
@@ -65,22 +68,23 @@ BEGIN
     IF FOUND THEN RETURN; END IF;
 
     -- Fences follow the clock, so that they go on rising after a restore from a backup.
-    INSERT INTO leases AS kept
+    INSERT INTO leases
     SELECT DISTINCT ON (resource) resource, sealed, holder, task_id, task_claim, agent_id, person_id,
-        extract(epoch FROM clock_timestamp()) * 1e6, clock_timestamp() + make_interval(secs => seconds)
-    FROM unnest(wants) ORDER BY resource, seconds DESC
+        coalesce(own.fence, greatest(extract(epoch FROM clock_timestamp()) * 1e6,
+            (SELECT fence + 1 FROM leases WHERE resource = w.resource))),
+        greatest(own.expires_at, clock_timestamp() + make_interval(secs => seconds))
+    FROM unnest(wants) w LEFT JOIN LATERAL (
+        SELECT fence, expires_at FROM live_leases WHERE resource = w.resource AND holder = w.holder
+        OFFSET 0) own ON true
+    ORDER BY resource, seconds DESC
     ON CONFLICT (resource) DO UPDATE SET
-        (sealed, holder, task_id, task_claim, agent_id, person_id) = (
+        (sealed, holder, task_id, task_claim, agent_id, person_id, fence, expires_at) = (
             excluded.sealed, excluded.holder, excluded.task_id, excluded.task_claim,
-            excluded.agent_id, excluded.person_id),
-        fence = CASE WHEN kept.holder = excluded.holder AND kept.expires_at > clock_timestamp()
-            THEN kept.fence ELSE greatest(kept.fence + 1, excluded.fence) END,
-        expires_at = greatest(
-            excluded.expires_at, CASE WHEN kept.holder = excluded.holder THEN kept.expires_at END);
+            excluded.agent_id, excluded.person_id, excluded.fence, excluded.expires_at);
 END $$;
 
-CREATE FUNCTION lease_facts(lease live_leases) RETURNS jsonb LANGUAGE sql STABLE
-RETURN to_jsonb(lease) - 'resource' - 'sealed';
+CREATE FUNCTION lease_facts(lease anyelement) RETURNS jsonb LANGUAGE sql STABLE
+AS $$ SELECT to_jsonb(lease) - 'resource' - 'sealed' $$;
 
 CREATE TYPE lease_ending AS (place integer, call_id uuid);
 
@@ -104,5 +108,5 @@ BEGIN
     SELECT facts INTO obstacle FROM reserve_lease(ARRAY[want]);
     IF FOUND THEN RETURN obstacle; END IF;
     PERFORM append_audit(ARRAY[audit]);
-    RETURN (SELECT lease_facts(ROW(l.*)::live_leases) FROM leases l WHERE resource = want.resource);
+    RETURN (SELECT lease_facts(l) FROM leases l WHERE resource = want.resource);
 END $$;

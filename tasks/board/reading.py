@@ -57,13 +57,13 @@ class Reading(Struct):
     async def show(self, caller: Caller, task: Task, sight: Sight | None = None) -> Shown:
         """Checks no permission."""
         texts = await self.board.texts.of(self.database, task.id)
-        needs, subtasks, labels = await one_row(
+        needs, subtasks, labels, waiting = await one_row(
             self.database, SQL.neighbours, task.id, task.person_id
         )
         await self.disclose(caller, sight or Sight(names=(caller.id,), person_id=caller.id), [task])
         people = await self.addresses(caller, _people([task]))
         writes = await history.earlier_writes(self.database, task)
-        return shown_of(task, texts, Around(needs, subtasks, labels, people, writes))
+        return shown_of(task, texts, Around(needs, subtasks, labels, waiting, people, writes))
 
     async def page(self, caller: Caller, wanted: Filter) -> Page:
         """Newest first."""

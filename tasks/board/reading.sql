@@ -2,7 +2,10 @@
 SELECT ARRAY(SELECT needs FROM task_dependencies WHERE task_id = $1 ORDER BY needs) AS needs,
     ARRAY(SELECT id FROM tasks WHERE parent_id = $1 ORDER BY id) AS subtasks,
     ARRAY(SELECT unnest(labels) FROM run_labels WHERE person_id = $2 AND run_key = $1::text ORDER BY 1)
-        AS labels
+        AS labels,
+    ARRAY(SELECT call_id FROM approvals a JOIN reservations USING (call_id) JOIN open_calls ON id = call_id
+        WHERE a.person_id = $2 AND task_id = $1 AND stage IN ('pending', 'approved') ORDER BY 1)
+        AS waiting_calls
 
 -- name: page
 SELECT *, now() FROM tasks WHERE {where} ORDER BY id DESC LIMIT {limit}

@@ -72,6 +72,7 @@ class Shown(Summary, frozen=True, kw_only=True):
     remark: str | None
     earlier_writes: EarlierWrites
     labels: list[str]
+    waiting_calls: list[str]  # For approval. They outlast the handing in of its work.
     people: dict[str, str]  # Addresses, by id.
 
 
@@ -81,6 +82,7 @@ class Around(Struct, frozen=True):
     depends_on: list[str]
     subtasks: list[str]
     labels: list[str]
+    waiting_calls: list[str]
     people: dict[str, str]
     earlier_writes: EarlierWrites
 

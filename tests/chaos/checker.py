@@ -144,6 +144,9 @@ class Checker(Limits):
         """The earliest moment at which Remit had all that it needed to let the job through."""
         if quorum := QUORUM.get(job.action):
             return max(sorted(self._votes(job, arrival).values())[:quorum], default=0)
+        return self._asked(job)
+
+    def _asked(self, job):
         return min((each.sent for each in self._sent(job, "call")), default=0)
 
 

@@ -47,6 +47,7 @@ class Task(Struct):
     tool_calls: int  # These two are its budget.
     money: int
     ended: float | None = None  # When the end of its only claim was acknowledged.
+    is_handed_in: bool = False  # Then what it asked for before may still be approved.
 
 
 class Stop(Struct):

@@ -31,8 +31,11 @@ class Limits:
 
     def nothing_after_its_task(self):
         for arrival, job in self.arrivals:
-            task = self.journal.tasks.get(job.task)
-            if task and task.ended and task.ended < self._set_going(job, arrival):
+            if not ((task := self.journal.tasks.get(job.task)) and task.ended):
+                continue
+            if task.ended < (
+                self._asked(job) if task.is_handed_in else self._set_going(job, arrival)
+            ):
                 yield f"{task} had ended, yet {arrival}"
 
     def books_balance(self):

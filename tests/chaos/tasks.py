@@ -40,8 +40,9 @@ class Tasks:
         return None
 
     async def _end(self, task):
-        if await self._post(f"/{task.id}/{self._chance.choice(_ENDS)}", self.tokens[task.id]):
-            task.ended = time.time()
+        end = self._chance.choice(_ENDS)
+        if await self._post(f"/{task.id}/{end}", self.tokens[task.id]):
+            task.ended, task.is_handed_in = time.time(), end == "complete"
 
     async def _post(self, path, token, body=None):
         exchange, answer = await self._client.send("POST", f"/v1/tasks{path}", token, body or {})
