@@ -60,6 +60,10 @@ class Step(Struct, kw_only=True):
     brought: Brought | None = None
 
     @property
+    def task_id(self) -> str | None:
+        return self.moment.event.task_id if self.moment else None
+
+    @property
     def may_settle_claims(self) -> bool:
         ends = self.was is not None and self.becomes in (None, Stage.UNKNOWN)
         return ends and bool(self.claims is None or self.claims or self.usage or self.brought)

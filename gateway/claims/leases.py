@@ -32,7 +32,6 @@ class Leases:
 
     def ending(self, step: Step) -> Fields | None:
         """Outside any task, a call holds the lease itself, until it is settled."""
-        is_own = step.moment is not None and step.moment.event.task_id is None
-        if is_own and step.becomes is None and step.may_hold(self.name):
+        if step.task_id is None and step.becomes is None and step.may_hold(self.name):
             return {"call_id": step.call_id}
         return None

@@ -11,7 +11,7 @@ from core.problems import Conflict, SlowDown
 from gateway.attempt import Attempt
 from gateway.calls.proposal import ADOPTED, LIFE, closing
 from gateway.claims.claim import Earlier, Fields, Refusal, bytea
-from policies.decision import Status
+from policies.decision import Code, Denial, Status
 
 MOST_OPEN = 1000  # For each agent and person, so that one person's backlog holds up nobody else.
 
@@ -45,6 +45,11 @@ class Proposals:
         }
 
     def refusal(self, attempt: Attempt, facts: Fields) -> Refusal:
+        if "call_id" in facts and attempt.intent.approved:  # It must end with a row of its own.
+            reason = (
+                f"Its agent now runs in shadow, and has proposed the same as {facts['call_id']}."
+            )
+            return Denial(Code.DUPLICATE, reason)
         if "call_id" in facts:
             return Earlier(facts["call_id"])
         self._throttled.count(agent_id := attempt.intent.mandate.agent_id)

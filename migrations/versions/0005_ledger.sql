@@ -80,8 +80,8 @@ BEGIN
 END $$;
 
 -- All of the batch, or none of it. The claim NAME is `reserve_NAME(NAME_want[])`.
-CREATE FUNCTION reserve_and_take(steps call_step[], claims claim_batch[]) RETURNS verdict[]
-LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION reserve_and_take(steps call_step[], claims claim_batch[], endings claim_batch[])
+RETURNS verdict[] LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     batch claim_batch;
     verdicts verdict[] := lock_steps(steps);
@@ -94,7 +94,7 @@ BEGIN
             'reserve_' || batch.claim, batch.claim || '_want')
         INTO verdicts USING batch.claim, batch.items;
     END LOOP;
-    IF verdicts = '{}' THEN verdicts := take_steps(steps); END IF;
+    IF verdicts = '{}' THEN verdicts := take_and_settle(steps, endings); END IF;
     IF false = ANY (SELECT is_taken FROM unnest(verdicts)) THEN RAISE SQLSTATE 'RM001'; END IF;
     RETURN verdicts;
 EXCEPTION WHEN SQLSTATE 'RM001' THEN -- Undoes all that was reserved.

@@ -121,7 +121,7 @@ async def _gateway(base: Base, governance: Governance, keeper: Keeper, host: Hos
     database, log, reader = base.database, base.log, governance.reader
     registry, directory = governance.registry, governance.directory
     labels, keys = RunLabels(database, log), IdempotencyKeys(database)
-    ledger = Ledger(base.reserved, log, _claims(base, keys, labels))
+    ledger = Ledger(base.reserved, database, log, _claims(base, keys, labels))
     executor = Executor(governance.kinds, host)
     registry.on_change(lambda live: executor.retain(live.snapshot.policy.connectors))
     return _gateway_maker(base)(

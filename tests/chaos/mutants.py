@@ -87,7 +87,7 @@ MUTANTS = {
     ),
     "commits-lazily": Mutant(
         "no_row_lost",
-        "gateway/calls/ledger.sql",
+        "gateway/calls/batch.sql",
         {"take_steps($1)": "take_steps($1), set_config('synchronous_commit', 'off', true)"},
         ("kill_postgres",),
     ),
