@@ -25,7 +25,12 @@ class Intent(Struct, frozen=True, kw_only=True):
 
 
 def intent_of(
-    caller: AgentCaller, action: str, args: Args, key: str | None, sink: Sink | None
+    caller: AgentCaller,
+    action: str,
+    args: Args,
+    key: str | None,
+    sink: Sink | None,
+    call_id: str | None,
 ) -> Intent:
     if len(action) > _MAX_NAME:
         raise Problem("`action` is too long to be a name; write connector:action.")
@@ -34,7 +39,7 @@ def intent_of(
     require_shallow(args)
     action = action.encode(errors="replace").decode()
     return Intent(
-        call_id=new_id(),
+        call_id=call_id or new_id(),
         mandate=caller.mandate,
         action=action,
         args=args,

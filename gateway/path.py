@@ -65,9 +65,10 @@ class Gateway(Struct, kw_only=True):
         args: Args,
         idempotency_key: str | None = None,
         sink: Sink | None = None,
+        call_id: str | None = None,
     ) -> Call:
         """Step 1 gave `caller`: the three identities, from the token alone."""
-        intent = intent_of(caller, action, args, idempotency_key, sink)
+        intent = intent_of(caller, action, args, idempotency_key, sink, call_id)
         # Shielded: a caller who hangs up neither cancels a write nor loses its row.
         attempt, moments = await self.tasks.shield(self.govern_until_current(intent))
         if attempt.earlier:

@@ -51,6 +51,9 @@ class Usage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    def exceeds(self, most: Self) -> bool:
+        return self.tokens > most.tokens or self.money > most.money
+
     def __bool__(self) -> bool:
         return bool(self.input_tokens or self.output_tokens or self.money)
 

@@ -18,6 +18,7 @@ NULL = Raw(b"null")
 AFTER_APPROVAL = "after_approval"  # The fact that marks each decision of a call but its first.
 BY_CLAIM = "by_claim"  # The fact that marks a denial that policy had no part in.
 TEAM = "team"  # The fact that names who pays for a call that runs.
+OVERRAN = "overran"  # The fact that marks a call that used more than it reserved.
 ADOPTION = "adoption"  # The fact that links each decision of an adopted call to its proposal.
 
 

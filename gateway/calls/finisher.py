@@ -3,11 +3,12 @@
 import asyncio
 
 import structlog
+from msgspec.structs import replace
 
 from audit.log import AuditLog
 from core.background import Tasks
 from core.database import DATABASE_ERRORS, Database
-from gateway.calls.details import Moment
+from gateway.calls.details import OVERRAN, Decided, Moment
 from gateway.calls.ledger import Ledger
 from gateway.calls.steps import Stage, Step, finishing, following
 from gateway.connectors.outcome import Outcome
@@ -44,12 +45,14 @@ class Finisher:
         assert admitted.moment
         step = finishing(decided := admitted.moment.event, outcome)
         step.claims = admitted.claims
+        if outcome.usage:
+            _mark_overrun(step, admitted.moment)
         try:
             recorded = await self._ledger.record(step)
         except Exception:  # Whatever it was, the call has run: it must not be answered with a 5xx.
             recorded = False
         if not recorded:
-            trying = self._tasks.spawn(self._keep_trying(step))
+            trying = self._tasks.spawn(self._keep_trying(admitted, step))
             await asyncio.wait([trying], timeout=_CALLER_WAITS)
             recorded = trying.done() and not trying.exception() and trying.result()
         moment = (step if recorded else finishing(decided, _UNRECORDED)).moment
@@ -74,24 +77,38 @@ class Finisher:
             except DATABASE_ERRORS:
                 continue
 
-    async def _keep_trying(self, step: Step) -> bool:
+    async def _keep_trying(self, admitted: Step, step: Step) -> bool:
         pause = 0.05
         while True:
             try:
-                return await self._ledger.record(step) or await self._account_for(step)
+                return await self._ledger.record(step) or await self._account_for(admitted, step)
             except DATABASE_ERRORS as error:
                 log.warning("outcome not recorded yet", call_id=step.call_id, error=repr(error))
             await asyncio.sleep(pause := min(pause * 2, 2))
 
-    async def _account_for(self, step: Step) -> bool:
-        """The call is no longer running: a commit that seemed to fail did not, or it was swept."""
-        assert step.moment
+    async def _account_for(self, admitted: Step, step: Step) -> bool:
+        """It is not running: a commit that seemed to fail did not, or it was swept, or lost."""
+        assert admitted.moment and step.moment
         finished, details = step.moment
-        entries = (await self._audit.of_calls([step.call_id], details=False))[step.call_id]
-        if any(entry.event.id == finished.id for entry in entries):
+        entries = (await self._audit.of_calls([step.call_id], details=False)).get(step.call_id, [])
+        logged = {entry.event.id for entry in entries}
+        if finished.id in logged:
             return True
+        if admitted.moment.event.id not in logged and await self._admit_again(admitted):
+            return await self._ledger.record(step)
         if all(entry.event.type != "call.late_outcome" for entry in entries):
             late, _ = following(finished, "call.late_outcome", Status.UNKNOWN)
             late.status, late.facts = None, {"outcome": finished.status}  # A person settles it.
             await self._audit.append(self._database, late, details)
         return False
+
+    async def _admit_again(self, admitted: Step) -> bool:
+        """After a failover to a standby that lagged. The call has run, so nothing may refuse it."""
+        log.warning("the database has lost a committed call", call_id=admitted.call_id)
+        return await self._ledger.record(replace(admitted, seen=None, write=None))
+
+
+def _mark_overrun(step: Step, admission: Moment) -> None:
+    assert step.usage and step.moment and isinstance(admission.details, Decided)
+    if (most := admission.details.most_usage) and step.usage.exceeds(most):
+        step.moment.event.facts[OVERRAN] = True

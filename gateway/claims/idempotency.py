@@ -12,6 +12,7 @@ from gateway.claims.claim import Earlier, Fields, Refusal, bytea
 
 SQL = Queries(__file__)
 KEPT_FOR = timedelta(days=7)
+_UNHEARD_FOR = timedelta(minutes=2)
 
 
 class IdempotencyKeys:
@@ -40,6 +41,14 @@ class IdempotencyKeys:
         if (key := _key(attempt)) is None:
             return None
         call_id: str | None = await self._database.fetchval(SQL.earlier, key, attempt.fingerprint)
+        return call_id
+
+    async def leave_unheard(self, request: bytes, call_id: str) -> None:
+        """For a request with no key, whose caller has hung up. Its digest stands in for one."""
+        await self._database.execute(SQL.leave_unheard, request, call_id)
+
+    async def take_unheard(self, request: bytes) -> str | None:
+        call_id: str | None = await self._database.fetchval(SQL.take_unheard, request, _UNHEARD_FOR)
         return call_id
 
 

@@ -1,6 +1,13 @@
 -- name: earlier
 SELECT call_id FROM idempotency_keys WHERE key = $1 AND request = $2
 
+-- name: leave_unheard
+INSERT INTO idempotency_keys (key, request, call_id) VALUES ($1, $1, $2)
+ON CONFLICT (key) DO UPDATE SET call_id = $2, claimed_at = now()
+
+-- name: take_unheard
+DELETE FROM idempotency_keys WHERE key = $1 AND claimed_at > now() - $2::interval RETURNING call_id
+
 -- name: forget
 DELETE FROM idempotency_keys WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM idempotency_keys

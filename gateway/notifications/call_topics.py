@@ -10,6 +10,7 @@ from typing import Any
 from audit.events import Event
 from audit.log import Entry
 from gateway.calls.call import Call, call_url
+from gateway.calls.details import OVERRAN
 from gateway.notifications.audience import Audience
 from gateway.notifications.message import Message, moment
 from gateway.notifications.notice import Notice, Sources, Topic, alert
@@ -59,6 +60,15 @@ async def _definition_changed(sources: Sources, entry: Entry) -> Notice:
     return notice._replace(hourly_for=notice.message.facts["action"])
 
 
+async def _overran(sources: Sources, entry: Entry) -> Notice:
+    advice = (
+        "It used more than was reserved, so its calls can overshoot budgets. For a model, check "
+        "`limit_parameter` and `template_tokens`."
+    )
+    notice = await _call_alert(sources, entry, "call.overran", "Reservation exceeded", {}, advice)
+    return notice._replace(hourly_for=notice.message.facts["action"])
+
+
 async def _call_alert(
     sources: Sources, entry: Entry, type: str, title: str, facts: dict[str, Any], advice: str
 ) -> Notice:
@@ -94,5 +104,6 @@ TOPICS = [
     Topic("call.decided", _approval_requested, lambda e: e.status is Status.PENDING_APPROVAL),
     Topic("call.decided", _definition_changed, lambda e: e.code is Code.DEFINITION_CHANGED),
     Topic("call.finished", _outcome_unknown, lambda e: e.status is Status.UNKNOWN),
+    Topic("call.finished", _overran, lambda e: OVERRAN in e.facts),
     Topic("call.late_outcome", _late_outcome),
 ]

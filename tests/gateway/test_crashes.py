@@ -11,6 +11,15 @@ from tests.support.deployment import SUPPORT, Deployment, ok
 from tests.support.faults import DatabaseProxy, LogTrap
 
 NOTE = {"invoice_id": "inv_1", "text": "Customer called."}
+_LOSE_OPEN_CALLS = """
+DO $$ BEGIN
+    SET LOCAL session_replication_role = replica;
+    DELETE FROM audit_details
+    WHERE event_id IN (SELECT id FROM audit_events WHERE call_id IN (SELECT id FROM open_calls));
+    DELETE FROM audit_events WHERE call_id IN (SELECT id FROM open_calls);
+    DELETE FROM open_calls;
+END $$
+"""
 
 
 @pytest.fixture(scope="module")
@@ -254,3 +263,15 @@ def test_sigterm_lets_calls_finish_and_releases_waiters(survivor, victim, upstre
     upstream.release()
     assert ok(asking.result())["status"] == "succeeded"
     assert victim.process.wait(30) == 0
+
+
+def test_a_running_call_that_the_database_has_lost_is_logged_again(survivor, upstream, pool):
+    upstream.hold()
+    asking = pool.submit(note, survivor)
+    eventually(lambda: upstream.received)
+    survivor.deployment.sql(_LOSE_OPEN_CALLS)
+
+    upstream.release()
+
+    call = ok(asking.result())
+    assert call["status"] == survivor.shown(call["id"])["status"] == "succeeded"

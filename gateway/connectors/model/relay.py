@@ -46,6 +46,7 @@ class Relay:
         self._size = 0
         self._error: Any = None
         self.usage: Json | None = None
+        self.overrun = 0  # Pieces past the output limit, if it was cut for them.
 
     def take(self, event: bytes) -> None:
         if (chunk := decoded(event, _decode)) is None:
@@ -89,6 +90,7 @@ class Relay:
         except (TypeError, AttributeError, RecursionError):  # A field has changed its type.
             raise _not_chunks() from None
         if message.pieces > _PIECES_PER_TOKEN * args["max_completion_tokens"]:
+            self.overrun = message.pieces - args["max_completion_tokens"]
             cause = "The upstream ran on past the output limit; check `limit_parameter`."
             raise SendError(Category.UNKNOWN, cause)
         if choice.finish_reason:

@@ -59,7 +59,7 @@ class ModelUpstream:
         async with await self._endpoint.send("POST", body, headers, dispatch) as response:
             if dispatch.sink and is_stream(response):
                 relay = Relay(dispatch, dispatch.sink)
-                return await self._streamed(response, relay, alias, deadline)
+                return await self._streamed(response, relay, dispatch, deadline)
             answer = await read_answer(response)
         return await aside_if(len(answer.body) > BULKY_BYTES, _whole, answer, alias, dispatch)
 
@@ -72,8 +72,9 @@ class ModelUpstream:
         return msgspec.json.encode(body)
 
     async def _streamed(
-        self, response: aiohttp.ClientResponse, relay: Relay, alias: Alias, deadline: float
+        self, response: aiohttp.ClientResponse, relay: Relay, dispatch: Dispatch, deadline: float
     ) -> Reply:
+        alias = cast(Completion, dispatch.action).alias
         try:
             async with asyncio.timeout_at(deadline):
                 await _follow(response, relay)
@@ -84,7 +85,10 @@ class ModelUpstream:
         except TimeoutError:
             message = f"The upstream did not finish within {self._timeout:g} s."
             error = CallError(Category.NETWORK_TIMEOUT, message)
-        return Reply(status=200, body=relay.completion(), error=error, in_doubt=True)
+        reply = Reply(status=200, body=relay.completion(), error=error, in_doubt=True)
+        if relay.overrun:
+            reply.usage = dispatch.action.most_usage(dispatch.args) + alias.usage(0, relay.overrun)
+        return reply
 
 
 async def _follow(response: aiohttp.ClientResponse, relay: Relay) -> None:

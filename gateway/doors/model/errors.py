@@ -52,8 +52,9 @@ def of_call(call: Call, has_key: bool) -> Failure:
         "rule": call.rule,
         "approval_url": call.approval.url if call.approval else None,
     }
-    # Under the same key, a retry would only be told of this call again.
-    return Failure(status, error, _retrying(status == 429 and not has_key))
+    # A retry of a running call waits for it again. Under a key, any other is only told the same.
+    may_retry = call.status is Status.RUNNING or (status == 429 and not has_key)
+    return Failure(status, error, _retrying(may_retry))
 
 
 def of_slow_reader(call: Call) -> Failure:

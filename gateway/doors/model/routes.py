@@ -13,6 +13,7 @@ from litestar.types import ExceptionHandlersMap
 from core.web import AGENTS, Asked, Routes
 from gateway.doors.model import answers, errors
 from gateway.doors.model.order import Order
+from gateway.doors.model.retries import Try
 from gateway.doors.model.service import ModelService
 from gateway.doors.reading import describe, idempotency_key
 from gateway.path import Gateway
@@ -52,11 +53,13 @@ def routes(gateway: Gateway) -> Routes:
     )
     async def complete_chat(request: Asked) -> ASGIResponse:
         """A governed, metered call to the alias in `model`. Errors are in OpenAI's form."""
-        order, key = Order.parse(await request.body()), idempotency_key(request)
-        complete = partial(service.complete, cast(AgentCaller, request.user), order, key)
-        if order.streams:
-            return await answers.streamed(complete, order, key is not None)
-        return answers.whole(await complete(), order, key is not None)
+        body, key = await request.body(), idempotency_key(request)
+        order, asking = Order.parse(body), Try(gateway, request, body, key)
+        complete = partial(service.complete, asking, order)
+        with asking.watched():
+            if order.streams:
+                return await answers.streamed(complete, order, key is not None)
+            return answers.whole(await complete(), order, key is not None)
 
     @get("/v1/models", opt=AGENTS, tags=["Models"], exception_handlers=refusing)
     async def list_models(request: Asked) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from contextlib import suppress
 from typing import Any
 
 from core.database import DATABASE_ERRORS
-from core.problems import Problem
+from core.problems import NotFound, Problem
 from gateway.calls.call import Call
 from gateway.calls.service import MAX_WAIT
 from gateway.connectors.protocol import Sink
 from gateway.doors.model.aliases import Aliases
 from gateway.doors.model.order import Order
+from gateway.doors.model.retries import Try
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 from policies.decision import Status
@@ -35,15 +36,27 @@ class ModelService:
             for name, action in aliases.open_to(caller.mandate, person).items()
         ]
 
-    async def complete(
-        self, caller: AgentCaller, order: Order, key: str | None, sink: Sink | None = None
-    ) -> Call:
-        action = await self._action_of(order.model)
-        call = await self._gateway.call(caller, action, order.args, key, sink)
+    async def complete(self, asking: Try, order: Order, sink: Sink | None = None) -> Call:
+        call = await self._unheard(asking) or await self._call(asking, order, sink)
+        asking.call_id = call.id
         if call.status is Status.RUNNING:  # A retry, while the first try is still answered.
             with suppress(Problem, *DATABASE_ERRORS):
-                return await self._gateway.calls.get(caller, call.id, MAX_WAIT)
+                call = await self._gateway.calls.get(asking.caller, call.id, MAX_WAIT)
+        if call.status is Status.RUNNING:
+            await asking.leave_unheard()
         return call
+
+    async def _unheard(self, asking: Try) -> Call | None:
+        if call_id := await asking.unheard_call():
+            with suppress(NotFound):  # That try never became a call.
+                return await self._gateway.calls.get(asking.caller, call_id)
+        return None
+
+    async def _call(self, asking: Try, order: Order, sink: Sink | None) -> Call:
+        action, caller = await self._action_of(order.model), asking.caller
+        return await self._gateway.call(
+            caller, action, order.args, asking.key, sink, asking.call_id
+        )
 
     async def _action_of(self, name: str) -> str:
         registry = self._gateway.registry

@@ -7,7 +7,7 @@ from core.ids import new_id
 from tests.gateway.connectors.mcp.plain_server import TOOLS
 from tests.gateway.connectors.mcp.support import content, govern, plain_command
 from tests.gateway.notifications.support import drained, verified
-from tests.support import eventually
+from tests.support import eventually, models
 from tests.support.deployment import ADMIN, SUPPORT, ok
 from tests.support.releases import AGENT, gate_agent, release, runs, submit
 from tests.support.sso import run
@@ -34,6 +34,21 @@ def test_an_unknown_outcome_and_then_its_late_answer_reach_the_owners(remit, ups
     assert unknown["data"]["url"].endswith(calling.result().json()["id"])
     assert late["data"]["outcome"] == "succeeded"
     assert heard.mail.recipients == [CONNECTOR_OWNER] * 2 + [AGENT_OWNER] * 2
+
+
+def test_an_upstream_that_uses_more_than_was_reserved_alerts(remit, upstream, heard):
+    models.install(remit)
+    remit.publish()
+    analyst = models.Analyst(remit)
+    analyst.ask()
+    usage = {"prompt_tokens": 20, "completion_tokens": 5000}
+    upstream.answer = lambda request: (200, models.completion(usage=usage))
+
+    analyst.ask("strong", max_tokens=10)
+    drained(remit)
+
+    (hook,) = verified(heard.pager)
+    assert (hook["type"], hook["data"]["action"]) == ("call.overran", "hosted:strong")
 
 
 def test_a_recovery_token_alerts_and_is_not_in_the_alert(remit, heard):

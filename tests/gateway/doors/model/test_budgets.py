@@ -63,3 +63,13 @@ def test_an_upstream_that_overruns_is_charged_in_full(working, upstream):
     agent.ask(max_tokens=10)
 
     assert spent()[0] == 5020 and agent.refused(max_tokens=10).code == "budget_exhausted"
+
+
+def test_a_stream_that_is_cut_for_running_on_is_charged_what_came(working, upstream):
+    agent, spent = working(tokens=1000)
+    upstream.answer = streaming(*[chunk(content=".")] * 50, ending())
+
+    with pytest.raises(openai.APIError, match="past the output limit"):
+        list(agent.ask(stream=True, max_tokens=5))
+
+    assert spent()[0] == agent.details("call.decided")[-1]["most_usage"]["input_tokens"] + 21

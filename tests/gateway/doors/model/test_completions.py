@@ -1,6 +1,7 @@
 """The official client, through a real server, to a stand-in upstream."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import openai
 import pytest
@@ -200,3 +201,23 @@ def test_an_unknown_outcome_says_so(analyst, remit, repo, upstream):
 
     assert (error.status_code, error.type, len(upstream.received)) == (424, "unknown", 1)
     assert error.body["call_id"] in error.body["message"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_the_clients_own_retry_gets_the_call_that_it_hung_up_on(analyst, remit, upstream, stream):
+    retry = {"x-stainless-retry-count": "1"}
+    create = partial(analyst.client.chat.completions.create, model="cheap", messages=HELLO)
+    impatient = analyst.client.with_options(max_retries=0, timeout=1).chat.completions
+    upstream.hold()
+    with pytest.raises(openai.APITimeoutError):
+        impatient.create(model="cheap", messages=HELLO, stream=stream)
+    eventually(lambda: upstream.received and remit.deployment.sql("SELECT FROM idempotency_keys"))
+    upstream.release()
+
+    list(create(stream=stream))  # A first try is a call of its own.
+    answer = create(stream=stream, extra_headers=retry)
+
+    assert (text_of(answer) if stream else answer.choices[0].message.content) == "Hello there."
+    assert len(upstream.received) == 2
+    list(create(stream=stream, extra_headers=retry))  # That answer has now been heard.
+    assert len(upstream.received) == 3

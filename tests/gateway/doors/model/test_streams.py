@@ -172,7 +172,6 @@ def test_a_credential_is_scrubbed_though_split_between_chunks(analyst, remit, up
         ([event(error={"message": f"Overloaded, {KEY}"})], r"Overloaded, \[secret\]"),
         ([b"data: <html>\n\n"], "not one of chat completion chunks"),
         ([chunk(content={"a": 1})], "not one of chat completion chunks"),
-        ([chunk(content=".")] * 50 + [ending()], "past the output limit"),
     ],
 )
 def test_a_broken_stream_is_an_error_and_keeps_its_reservation(
