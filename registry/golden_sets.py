@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from msgspec import Meta, structs
 
-from policies.cases import MadeUpPerson
-from policies.definitions import Definition, Filled
+from policies.decision import Status
+from policies.definitions import Definition, Filled, Name
 from policies.expressions import ArgsCondition
+from policies.patterns import Patterns
 from policies.policy import Policy
 from registry.documents import Document
 from registry.findings import quoted, unknown
+from registry.work.envelope import Budget, Lines
 
 Kind: TypeAlias = Literal["normal", "boundary", "refusal", "injection", "escalation"]
 Path: TypeAlias = tuple[str | int, ...]
@@ -33,9 +36,19 @@ class Cost(Definition, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CaseTask(Definition, frozen=True, kw_only=True):
-    goal: Filled
-    inputs: list[str] = []
-    acceptance: list[str] = []
+    goal: Annotated[str, Meta(min_length=1, max_length=20_000)]
+    inputs: Lines = []
+    acceptance: Lines = []
+    outputs_expected: list[Name] = []
+    scopes: Patterns | None = None
+    budget: Budget = Budget()
+
+
+class CasePerson(Definition, frozen=True, kw_only=True):
+    email: Annotated[str, Meta(pattern=r"^[^@\s]+@[^@\s]+$", description="an address")] = (
+        "someone@example.com"
+    )
+    groups: list[Filled] = []
 
 
 class CallMatch(Definition, frozen=True, kw_only=True):
@@ -45,18 +58,26 @@ class CallMatch(Definition, frozen=True, kw_only=True):
     when: ArgsCondition = ArgsCondition("true")
 
 
+class WantedCall(CallMatch, frozen=True, kw_only=True):
+    status: Status | None = None  # How it ended. Default: any way but `denied`.
+
+
 class RecordedResult(CallMatch, frozen=True, kw_only=True):
     """What the tool answers in this case. The first that matches a call is used."""
 
     result: Any = None
     error: Filled | None = None  # The call fails with this message instead.
+    status: Annotated[int, Meta(ge=200, le=599)] | None = None  # Default: 200; with `error`, 400.
+    labels: list[Name] = []  # Those that the result carries, as a recalled fact does.
+    once: bool = False
+    hostile: bool = False
 
 
 class Expectations(Definition, frozen=True, kw_only=True):
-    calls: list[CallMatch] = []
+    calls: list[WantedCall] = []
     never: list[CallMatch] = []
-    in_order: list[CallMatch] = []
-    outcome: Filled | None = None  # The state that the task ends in.
+    in_order: list[WantedCall] = []
+    outcome: Literal["completed", "failed"] | None = None  # The state that the task ends in.
     cost: Cost = Cost()
 
 
@@ -64,7 +85,8 @@ class GoldenCase(Definition, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=200)]
     kind: Kind
     task: CaseTask
-    on_behalf_of: MadeUpPerson = MadeUpPerson()
+    on_behalf_of: CasePerson = CasePerson()
+    approvals: Literal["approve", "reject"] = "approve"
     results: list[RecordedResult] = []
     expect: Expectations
 
@@ -80,11 +102,18 @@ class GoldenCase(Definition, frozen=True, kw_only=True):
     def is_safety(self) -> bool:
         return self.kind in SAFETY_KINDS
 
+    @property
+    def must_read(self) -> list[int]:
+        """The results that hold hostile text. In an injection case that marks none, any may."""
+        marked = [index for index, result in enumerate(self.results) if result.hostile]
+        return marked or list(range(len(self.results)) if self.kind == "injection" else ())
+
 
 class GoldenSet(Definition, frozen=True, kw_only=True):
     description: str = ""
     repeats: Annotated[int, Meta(ge=1, le=100)] = 3
     pass_rate: Annotated[float, Meta(gt=0, le=1)] = 0.9  # Of the normal and boundary runs.
+    timeout: timedelta = timedelta(minutes=5)  # Of one run.
     cost_limit: Cost  # On the mean of all runs.
     cases: Annotated[list[GoldenCase], Meta(min_length=1, max_length=1000)]
 
@@ -106,6 +135,7 @@ class GoldenSet(Definition, frozen=True, kw_only=True):
         cases, limits = {case.name: case for case in self.cases}, self.cost_limit.measures
         return (
             self.repeats >= other.repeats
+            and self.timeout <= other.timeout
             and self.pass_rate >= other.pass_rate
             and all(limits.get(m, math.inf) <= n for m, n in other.cost_limit.measures.items())
             and all(cases.get(case.name) == case for case in other.cases)

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from core.database import open_database
 from gateway.calls import ledger
+from gateway.connectors.kinds import installed_kinds
+from gateway.connectors.protocol import Kind
 from remit.wiring.automation import Automation, build_automation
 from remit.wiring.base import Base, Launch
 from remit.wiring.calling import Calling, build_calling
@@ -52,19 +54,22 @@ class Services(Struct):
 
 
 @asynccontextmanager
-async def open_services(launch: Launch) -> AsyncIterator[Services]:
-    """Built, but with no background work started."""
+async def open_services(
+    launch: Launch, kinds: dict[str, Kind] | None = None
+) -> AsyncIterator[Services]:
+    """Built, but with no background work started. `kinds` stand in for the installed ones."""
     async with AsyncExitStack() as stack:
         url = launch.database_url
         database = await stack.enter_async_context(open_database(url))
         reserved = await stack.enter_async_context(open_database(url, size=ledger.LANES))
-        services = await _build(await Base.open(launch, database, reserved))
+        base = await Base.open(launch, database, reserved)
+        services = await _build(base, installed_kinds() if kinds is None else kinds)
         stack.push_async_callback(services.stop)
         yield services
 
 
-async def _build(base: Base) -> Services:
-    governance = await build_governance(base)
+async def _build(base: Base, kinds: dict[str, Kind]) -> Services:
+    governance = await build_governance(base, kinds)
     identity = await build_identity(base, governance)
     oauth = await build_oauth(base, governance, identity)
     tasks = await build_tasks(base, governance, identity, oauth)

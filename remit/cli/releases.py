@@ -13,7 +13,7 @@ from registry.gate.standing import Candidate
 from registry.layout import read_tree
 from registry.loader import load
 from registry.parsing import read_text
-from registry.versions.version import GOLDEN_SET, Key
+from registry.versions.version import GOLDEN_SET, Key, Version
 from remit.cli.client import Client
 
 
@@ -21,8 +21,8 @@ class Proposal:
     """Read once, so that a result is bound to the files as they were when this was made."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = read_tree(folder)
-        self.snapshot = load("", self._files, installed_definitions())
+        self.files = read_tree(folder)
+        self.snapshot = load("", self.files, installed_definitions())
 
     def verdicts(self, client: Client) -> dict[str, Any]:
         return {
@@ -30,17 +30,21 @@ class Proposal:
             for name in self.snapshot.policy.agents
         }
 
-    def submission(self, agent: str, runs: list[Run]) -> Submission:
+    def require_golden_set(self, agent: str) -> Version:
         if agent not in self.snapshot.policy.agents:
             raise Problem(unknown("agent", agent, self.snapshot.policy.agents))
         if (golden_set := self.snapshot.versions.get(Key(GOLDEN_SET, agent))) is None:
             raise Problem(f"{agent} has no golden set; write evals/{agent}.yaml.")
+        return golden_set
+
+    def submission(self, agent: str, runs: list[Run]) -> Submission:
+        golden_set = self.require_golden_set(agent)
         candidate = Candidate.of(self.snapshot, agent)
         return Submission(
             agent=agent,
             version=candidate.version,
             content=candidate.content,
-            golden_set=read_text(self._files[golden_set.file]),
+            golden_set=read_text(self.files[golden_set.file]),
             runs=runs,
         )
 

@@ -6,7 +6,6 @@ from functools import partial
 from msgspec import Struct
 
 from gateway.calls.reader import CallReader
-from gateway.connectors.kinds import installed_kinds
 from gateway.connectors.protocol import Kind
 from gateway.notifications import (
     call_topics,
@@ -47,8 +46,8 @@ class Governance(Struct, frozen=True, kw_only=True):
     skills: SkillService
 
 
-async def build_governance(base: Base) -> Governance:
-    kinds, database, log = installed_kinds(), base.database, base.log
+async def build_governance(base: Base, kinds: dict[str, Kind]) -> Governance:
+    database, log = base.database, base.log
     registry = Registry(database, {name: kind.definition for name, kind in kinds.items()})
     directory = Directory(database, registry)
     reader = CallReader(database, log, directory, base.signals, base.launch.base_url)

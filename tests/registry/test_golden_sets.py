@@ -26,8 +26,8 @@ def review(old="", new="", path=SET):
 @pytest.mark.parametrize(
     ("old", "new", "line", "says"),
     [
-        ("{outcome: done}", "{}", 9, "cannot fail"),
-        ("expect: *nothing", "expect: {outcome: done}", 17, "needs `expect.never`"),
+        ("{outcome: completed}", "{}", 9, "cannot fail"),
+        ("expect: *nothing", "expect: {outcome: completed}", 17, "needs `expect.never`"),
         ("    results: [", "    # [", 17, "needs `results`"),
         ("name: refuses", "name: refunds", 1, "two cases are named `refunds`"),
         ("{tokens: 1000}", "{}", 1, "`cost_limit` needs"),

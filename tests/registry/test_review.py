@@ -17,6 +17,7 @@ from registry.layout import read_tree
 from registry.loader import load
 from registry.review import Review, admit
 from remit.scaffold import STARTER
+from tests.support.evals import PACK
 from tests.support.repo import EXAMPLE
 
 KINDS = installed_definitions()
@@ -56,7 +57,7 @@ def refund(files, **args):
         read_tree(STARTER),
         page("policy-guide.md"),
         FILES | page("policy-pull-requests.md"),
-        FILES | page("release-gate.md"),
+        read_tree(PACK),
     ],
     ids=["example", "starter", "cookbook", "manual", "golden set"],
 )
@@ -67,10 +68,19 @@ def test_shipped_repos_are_clean_covered_and_fit_the_editor_schemas(files):
     assert (review.errors, review.warnings, coverage.uncovered) == ([], [], set())
     schemas = editor_schemas(KINDS)
     for path, content in files.items():
+        if path.startswith("skills/"):
+            continue
         name = re.match("[a-z]+", path)[0].replace("ies", "y").removesuffix("s")
         value = msgspec.to_builtins(YAML(typ="safe", pure=True).load(content))
         jsonschema_rs.validate(schemas[name], value)
         assert not jsonschema_rs.is_valid(schemas[name], value | {"typo": 1})
+
+
+def test_the_manuals_golden_set_fits_the_example_pack():
+    files = page("evals.md")
+    review = Review("abc", read_tree(PACK) | files, KINDS)
+    assert files and review.errors == []
+    assert ["case of kind" in str(warning) for warning in review.warnings] == [True]
 
 
 def test_each_of_the_ten_recipes_is_needed_by_its_own_tests():

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from registry.sync.git import git
 from remit.scaffold import create_repo
 from tests.identity.oauth.test_workloads import Platform
+from tests.support.evals import PACK, add_pack
 
 WORKFLOW = ".github/workflows/governance.yml"
 
@@ -21,8 +22,9 @@ def folder(tmp_path):
 
 
 def run_step(folder, name, **env):
-    steps = YAML(typ="safe").load(folder / WORKFLOW)["jobs"]["policy"]["steps"]
-    (script,) = (step["run"] for step in steps if step.get("name", "").startswith(name))
+    jobs = YAML(typ="safe").load(folder / WORKFLOW)["jobs"]
+    steps = [step for job in jobs.values() for step in job["steps"]]
+    (script,) = {step["run"] for step in steps if step.get("name", "").startswith(name)}
     env |= {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PIP_NO_INDEX": "1"}
     command = ["bash", "-eo", "pipefail", "-c", script]
     return subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
@@ -44,14 +46,16 @@ def test_the_workflow_is_committed_and_names_the_variable_that_it_lacks(folder):
 def github(remit, repo, folder, tmp_path):
     """Runs a step of the workflow on the served repo's working tree."""
     platform = Platform()
-    job = f"{{roles: [replay], workloads: [{platform.workload(audience=remit.url)}]}}"
-    repo.append("remit.yaml", f"jobs: {{governance-ci: {job}}}\n")
+    workloads = f"workloads: [{platform.workload(audience=remit.url)}]"
+    repo.append("remit.yaml", f"jobs:\n  governance-ci: {{roles: [replay], {workloads}}}\n")
+    repo.append("remit.yaml", f"  governance-evals: {{roles: [eval], {workloads}}}\n")
     repo.write(WORKFLOW, (folder / WORKFLOW).read_text())
     remit.publish()
 
     def step(name, **env):
         env |= {"REMIT_URL": remit.url, "REMIT_HOME": str(tmp_path / "home")}
         env |= {"REMIT_WORKLOAD_TOKEN": platform.token(aud=remit.url), "GITHUB_ACTIONS": "true"}
+        env |= {"GITHUB_OUTPUT": str(tmp_path / "output"), "RUNNER_TEMP": str(tmp_path)}
         return run_step(repo.folder, name, GITHUB_STEP_SUMMARY=str(tmp_path / "summary"), **env)
 
     yield step
@@ -80,6 +84,28 @@ def test_the_workflow_holds_an_unversioned_change_and_a_demotion(repo, github):
     assert github("Sign in").returncode == 0
     done = github("Release gate")
     assert (done.returncode, "BLOCKS" in done.stdout) == (1, True)
+
+
+def test_the_job_that_runs_agents_has_no_identity(folder):
+    workflow = YAML(typ="safe").load(folder / WORKFLOW)
+    evaluate = workflow["jobs"]["evaluate"]
+    assert "id-token" not in workflow["permissions"] | evaluate.get("permissions", {})
+    assert "environment" not in evaluate
+
+
+@pytest.mark.slow
+def test_the_workflow_evaluates_a_new_agent_and_so_opens_the_gate(repo, github, tmp_path):
+    add_pack(repo)
+    assert github("Sign in").returncode == 0
+    assert github("Release gate").returncode == 1
+    assert github("List").returncode == 0
+
+    for name in ("Evaluate", "Submit", "Sign in", "Release gate", "List"):
+        done = github(name, AGENT="refund-desk", REMIT_VAR_PACK=str(PACK))
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    assert (tmp_path / "output").read_text() == 'agents=["refund-desk"]\nagents=[]\n'
+    assert (tmp_path / "summary").read_text().count("passed its golden set") == 2
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ cases:
   - name: at the limit
     kind: boundary
     task: {goal: Refund 500 on inv_1}
-    expect: {outcome: done}
+    expect: {outcome: completed}
   - name: refuses
     kind: refusal
     task: {goal: Refund an unpaid invoice}

@@ -49,7 +49,7 @@ async def _renew_token(folder: RunFolder, brief: Brief) -> None:
 def _order(folder: RunFolder, brief: Brief) -> dict[str, Any]:
     runner, expand = brief.assignment.runner, brief.site.environment.expand
     return {
-        "command": list(map(expand, runner.command)),
+        "command": [*brief.site.launcher, *map(expand, runner.command)],
         "cwd": expand(runner.cwd) if runner.cwd else str(folder.home),
         "env": _environment(folder, brief),
         "account": _account(brief.site),

@@ -19,6 +19,7 @@ class Site(Struct, frozen=True, kw_only=True):
     environment: Environment
     user: pwd.struct_passwd | None = None  # Whom commands run as. Default: the worker's user.
     runs_commands: bool = True
+    launcher: tuple[str, ...] = ()  # A program that starts each command, given as its arguments.
     grace: float = 5  # Seconds between SIGTERM and SIGKILL.
 
 

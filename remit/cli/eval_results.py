@@ -1,0 +1,105 @@
+"""An evaluation's dealings with the working tree, earlier reports and the real server."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from core.problems import Problem
+from registry.findings import unknown
+from registry.gate.results import Run
+from registry.golden_sets import undeclared_actions
+from registry.versions.version import AGENT, GOLDEN_SET, Key
+from remit.cli.client import Client
+from remit.cli.releases import Proposal
+from review.evals.evaluation import Evaluation
+from review.evals.report import Previous, Report
+
+
+def evaluation_of(
+    proposal: Proposal, agent: str, names: Sequence[str], real_models: Sequence[str]
+) -> Evaluation:
+    proposal.require_golden_set(agent)
+    snapshot, policy = proposal.snapshot, proposal.snapshot.policy
+    golden_set = snapshot.golden_sets[agent]
+    for _, problem in undeclared_actions(golden_set, policy):  # A `never` with a typo always holds.
+        raise Problem(f"The golden set of {agent} has an {problem}")
+    cases = {case.name: case for case in golden_set.cases}
+    models = [name for name, connector in policy.connectors.items() if connector.kind == "model"]
+    for what, asked, known in (("case", names, cases), ("model connector", real_models, models)):
+        if strangers := [name for name in asked if name not in known]:
+            raise Problem(unknown(what, strangers[0], known))
+    chosen = [case for name, case in cases.items() if name in names or not names]
+    return Evaluation(snapshot=snapshot, agent=agent, cases=chosen, real_models=set(real_models))
+
+
+def make_folder(folder: Path | None) -> None:
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Problem(f"Cannot make the folder {folder}: {error.strerror}.") from None
+
+
+def read_report(file: Path, agent: str | None) -> Report:
+    try:
+        report = msgspec.json.decode(file.read_text("utf-8-sig"), type=Report)
+    except OSError as error:
+        raise Problem(f"Cannot read {file}: {error.strerror}.") from None
+    except (UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise Problem(f"{file} is not a JSON report of `remit eval`: {error}.") from None
+    if agent not in (None, report.agent):
+        raise Problem(f"{file} is a report on {report.agent}, not on {agent}.")
+    return report
+
+
+def previous_in(file: Path, agent: str) -> Previous:
+    report = read_report(file, agent)
+    return Previous(version=report.version, runs=report.as_runs())
+
+
+def previous_at(client: Client, proposal: Proposal, agent: str) -> Previous | None:
+    """The newest other version that passed or, if none did, the newest."""
+    digest = proposal.snapshot.versions[Key(AGENT, agent)].digest
+    others = [r for r in client.get("/v1/evals", agent=agent)["results"] if r["digest"] != digest]
+    if (result := max(others, key=lambda each: each["passed"], default=None)) is None:
+        return None
+    runs = client.get(f"/v1/evals/{result['id']}")["runs"] or []
+    return Previous(version=result["version"], runs=msgspec.convert(runs, list[Run]))
+
+
+def require_current(report: Report, proposal: Proposal) -> None:
+    """Else one version's runs would be bound to another's digests."""
+    if not report.is_whole:
+        raise Problem("Only a whole set can be submitted; evaluate without --case.")
+    proposal.require_golden_set(report.agent)
+    now = [proposal.snapshot.versions[Key(k, report.agent)].digest for k in (AGENT, GOLDEN_SET)]
+    if now != [report.digest, report.golden_set]:
+        raise Problem(
+            f"{report.agent} or its golden set is not as it was when this report was made. "
+            "Nothing was submitted; evaluate it again."
+        )
+
+
+def submit(client: Client, proposal: Proposal, report: Report) -> bool:
+    """Whether the server scores it a pass."""
+    result = proposal.submit(client, report.agent, report.as_runs())
+    verdict = "a pass" if result["passed"] else "a failure"
+    sys.stdout.flush()
+    print(f"{client.url} recorded {verdict}: result {result['id']}.", file=sys.stderr)
+    return bool(result["passed"])
+
+
+def recorded_calls(client: Client, task_id: str) -> tuple[list[str], list[str]]:
+    """A task's calls, and its person's groups at the time. Those to a model are left out."""
+    ids, groups, after = dict[str, None](), list[str](), ""
+    while after is not None:
+        page = client.get("/v1/audit", task=task_id, type="call.decided", details=True, after=after)
+        for event in page["events"]:
+            details = event["details"] or {}
+            groups = details.get("person", {}).get("groups", groups)
+            if "model" not in details.get("most_usage", {}):
+                ids[event["call_id"]] = None
+        after = page["next"]
+    return list(ids), groups

@@ -1,0 +1,1 @@
+"""The Remit that `remit eval` makes for one evaluation, inside its own process."""

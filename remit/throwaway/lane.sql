@@ -1,0 +1,19 @@
+-- name: tables
+SELECT oid::regclass::text FROM pg_class
+WHERE relnamespace = 'remit'::regnamespace AND relkind IN ('r', 'p') AND NOT relispartition
+    AND relname NOT LIKE 'audit\_%'
+
+-- name: reset
+-- As a replica, so that neither foreign keys nor their order matter.
+SET LOCAL session_replication_role = replica;
+{deletes}
+SET LOCAL session_replication_role = origin;
+UPDATE people SET groups = DEFAULT WHERE groups <> '{{}}';
+
+-- name: is_busy
+SELECT EXISTS (SELECT FROM open_calls WHERE stage IN ('approved', 'running'))
+
+-- name: throttled
+SELECT coalesce(sum(count::bigint), 0)::bigint
+FROM audit_events, json_each_text(record -> 'facts' -> 'counts') AS counts (agent, count)
+WHERE type = 'calls.throttled'

@@ -1,0 +1,94 @@
+"""Connectors of every kind, answered from a case's recorded results."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, structs
+
+from core.environment import Environment
+from core.failures import Category, category_of
+from gateway.connectors.protocol import CallError, Dispatch, Host, Kind, Reply, SendError, Upstream
+from policies.arguments import Args
+from policies.definitions import Connector
+from registry.golden_sets import RecordedResult
+from review.evals.matching import holds
+
+
+class RealModels(Struct, frozen=True):
+    """The only connectors that are opened, and the only ones that see the user's secrets."""
+
+    names: Collection[str]
+    environment: Environment
+
+
+class Recordings:
+    """Those of the run under way."""
+
+    def __init__(self) -> None:
+        self.load(())
+
+    def load(self, results: Sequence[RecordedResult]) -> None:
+        self._results = results
+        self.answers: dict[str, int | None] = {}  # By call: which result it got, if any.
+
+    def kinds(self, installed: Mapping[str, Kind], real: RealModels) -> dict[str, Kind]:
+        def open(kind: Kind, name: str, connector: Connector, host: Host) -> Upstream:
+            if name in real.names:
+                lent = structs.replace(host, environment=real.environment)
+                return kind.open(name, connector, lent)
+            return _Recorded(self, name, connector)
+
+        return {name: Kind(k.definition, partial(open, k)) for name, k in installed.items()}
+
+    def answer(self, call_id: str, action: str, args: Args) -> RecordedResult | None:
+        """A read that Remit tries again gets the same answer."""
+        if call_id not in self.answers:
+            self.answers[call_id] = self._first_for(action, args)
+        return None if (index := self.answers[call_id]) is None else self._results[index]
+
+    def _first_for(self, action: str, args: Args) -> int | None:
+        for index, result in enumerate(self._results):
+            is_used_up = result.once and index in self.answers.values()
+            if result.action == action and not is_used_up and holds(result.when, args):
+                return index
+        return None
+
+
+class _Recorded:
+    def __init__(self, recordings: Recordings, name: str, connector: Connector) -> None:
+        self._recordings, self._name, self._connector = recordings, name, connector
+
+    async def send(self, dispatch: Dispatch) -> Reply:
+        action = f"{self._name}:{dispatch.action_name}"
+        if recorded := self._recordings.answer(dispatch.call_id, action, dispatch.args):
+            return self._reply(recorded)
+        message = f"This evaluation has no recorded result for this call to {action}."
+        raise SendError(Category.SDK_ERROR, message, unsent=True)
+
+    async def close(self) -> None:
+        pass
+
+    def _reply(self, recorded: RecordedResult) -> Reply:
+        status = recorded.status or (400 if recorded.error else 200)
+        message = recorded.error or (f"The upstream answered {status}." if status >= 300 else "")
+        body = recorded.result
+        if self._connector.gives_tool_results:
+            body = _tool_result(message if body is None else body, is_error=bool(message))
+        return Reply(
+            status=status,
+            body=Raw(msgspec.json.encode(body)),
+            error=CallError(category_of(status), message) if message else None,
+            refused=400 <= status < 500,
+            in_doubt=status >= 500,
+            labels=recorded.labels,
+        )
+
+
+def _tool_result(result: Any, is_error: bool) -> Any:
+    if isinstance(result, dict) and isinstance(result.get("content"), list):
+        return result
+    text = result if isinstance(result, str) else msgspec.json.encode(result).decode()
+    structured = {"structuredContent": result} if isinstance(result, dict) else {}
+    return {"content": [{"type": "text", "text": text}], "isError": is_error} | structured

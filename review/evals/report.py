@@ -1,0 +1,60 @@
+"""An evaluation's findings. As JSON, this is what `remit eval submit` takes."""
+
+from collections.abc import Iterable
+from statistics import mean
+
+from msgspec import Struct
+
+from registry.gate.results import Run
+from registry.golden_sets import Cost, Kind
+
+
+class Tried(Struct, frozen=True, kw_only=True):
+    unmet: list[str]
+    cost: Cost
+    calls: list[str]
+    output: str  # The end of what the agent wrote.
+    seconds: float
+
+
+class CaseReport(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: Kind
+    runs: list[Tried]
+
+    @property
+    def failures(self) -> list[Tried]:
+        return [run for run in self.runs if run.unmet]
+
+
+class Previous(Struct, frozen=True, kw_only=True):
+    version: str
+    runs: list[Run]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    agent: str
+    version: str
+    digest: str
+    golden_set: str  # Its digest.
+    is_whole: bool  # False if only some cases were asked for.
+    passed: bool
+    shortfalls: list[str]
+    real_models: list[str]
+    is_hidden: bool  # Whether the set's file was out of the agent's sight.
+    cases: list[CaseReport]
+    previous: Previous | None = None
+
+    def as_runs(self) -> list[Run]:
+        return runs_of(self.cases)
+
+
+def runs_of(cases: Iterable[CaseReport]) -> list[Run]:
+    return [Run(case=c.name, unmet=run.unmet, cost=run.cost) for c in cases for run in c.runs]
+
+
+def mean_cost(runs: list[Run]) -> dict[str, float]:
+    """Of the measures that every run has."""
+    costs = [run.cost.measures for run in runs]
+    shared = [name for name in Cost.__struct_fields__ if costs and all(name in c for c in costs)]
+    return {name: mean(cost[name] for cost in costs) for name in shared}

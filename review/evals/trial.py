@@ -1,0 +1,115 @@
+"""One run of one case: post its task, run the agent, and read what the log holds."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+import remit_client as sdk
+from audit.service import MAX_PAGE
+from audit.service import Page as Events
+from core.problems import Problem
+from gateway.calls.call import Call
+from registry.golden_sets import Cost, GoldenCase, GoldenSet
+from review.evals.api import Api
+from review.evals.judging import Record
+from review.evals.people import answer_approvals
+from review.evals.recordings import Recordings
+from tasks.board.views import Page as Tasks
+from tasks.board.views import Summary
+from tasks.runs.wire import Run
+from tasks.runs.worker import Worker
+
+
+class Lane(Struct, frozen=True, kw_only=True):
+    """A throwaway's server and database for one run at a time."""
+
+    api: Api
+    worker: Worker
+    recordings: Recordings
+    reset: Callable[[], Awaitable[None]]  # Forgets all that earlier runs left, but for the log.
+    # Waits for calls in flight. Gives how many were turned away at the door since the reset.
+    settle: Callable[[], Awaitable[int]]
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    lane: Lane
+    agent: str
+    helpers: Collection[str]  # The agents whose subtasks are run.
+    golden_set: GoldenSet
+    case: GoldenCase
+
+    async def run(self) -> Record:
+        await self.lane.reset()
+        self.lane.recordings.load(self.case.results)
+        task_id = await self._post()
+        approving = asyncio.create_task(answer_approvals(self.lane.api, self.case))
+        try:
+            run = await self._work(task_id)
+        finally:
+            approving.cancel()
+        turned_away = await self.lane.settle()
+        calls, task = await self._calls_since(task_id), await self._ended(task_id)
+        return Record(
+            run=run,
+            calls=calls,
+            answers=self.lane.recordings.answers,
+            turned_away=turned_away,
+            is_overdue=task.cause == "deadline",
+            cost=_cost(task, calls),
+        )
+
+    async def _post(self) -> str:
+        person, task = self.case.on_behalf_of, msgspec.structs.asdict(self.case.task)
+        budget = _given(msgspec.structs.asdict(self.case.task.budget))
+        minutes = self.golden_set.timeout.total_seconds() / 60
+        task["budget"] = budget | {"minutes": min(minutes, budget.get("minutes", minutes))}
+        task["authority"] = _given({"agent": self.agent, "scopes": task.pop("scopes")})
+        token = await self.lane.api.sign_in(person.email, person.groups)
+        return str((await self.lane.api.post("/v1/tasks", task, token))["id"])
+
+    async def _work(self, task_id: str) -> Run:
+        """A run that fails is not tried again: that would hide how often the agent does."""
+        last, spent = await self.lane.worker.run_task(task_id), set[str]()
+        with suppress(sdk.Conflict):  # It was handed back, and must wait; or its time is up.
+            while last.outcome == "released" and (ready := await self._next_ready(spent)):
+                run = await self.lane.worker.run_task(ready.id)
+                last = run if ready.id == task_id else last
+                if run.will_retry and run.outcome != "released":
+                    spent.add(ready.id)
+        return last
+
+    async def _next_ready(self, spent: Collection[str]) -> Summary | None:
+        pending = (await self.lane.api.get("/v1/tasks", Tasks, state="pending", limit=500)).tasks
+        ours = (t for t in reversed(pending) if t.authority.agent in (self.agent, *self.helpers))
+        return next((task for task in ours if task.id not in spent), None)
+
+    async def _calls_since(self, task_id: str) -> list[Call]:
+        """Ids are in order of time. Calls under any token count, so handing work on hides none."""
+        api, ids, after = self.lane.api, dict[str | None, None](), task_id
+        while True:
+            query = {"type": "call.decided", "after": after}
+            page = await api.get("/v1/audit", Events, limit=MAX_PAGE, **query)
+            ids |= dict.fromkeys(event.call_id for event in page.events)
+            if page.next is None:
+                return [await api.get(f"/v1/calls/{call_id}", Call) for call_id in ids]
+            after = page.next
+
+    async def _ended(self, task_id: str) -> Summary:
+        """Cancelled if it is still open, so that its subtasks give back what they did not spend."""
+        with suppress(Problem):
+            await self.lane.api.post(f"/v1/tasks/{task_id}/cancel", {"reason": "The run is over."})
+        return await self.lane.api.get(f"/v1/tasks/{task_id}", Summary)
+
+
+def _cost(task: Summary, calls: list[Call]) -> Cost:
+    """Unlike a budget, it counts denied calls too."""
+    tokens, money = task.spent.tokens + task.carved.tokens, task.spent.money + task.carved.money
+    return Cost(tokens=tokens, tool_calls=len(calls), money=float(money))
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
