@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import signal
+import sys
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -36,6 +37,7 @@ def evaluate(
 ) -> Report:
     """`files` are those of the working tree in `folder`, as the evaluation's snapshot has them."""
     _log_faults_only()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Unwinds, so PostgreSQL is stopped.
     users, agent = Environment(os.environ, "evaluation"), evaluation.agent
     runner = _startable(evaluation, users)
     with TemporaryDirectory(prefix="remit-eval-") as scratch:

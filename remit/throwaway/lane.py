@@ -83,7 +83,7 @@ class _Stage:
             await asyncio.sleep(0.01)
         await base.flush()
         before = self._throttled
-        self._throttled = await self._owner.fetchval(SQL.throttled)
+        self._throttled = int(await self._owner.fetchval(SQL.throttled))
         return self._turned_away + self._throttled - before
 
 

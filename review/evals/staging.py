@@ -11,12 +11,16 @@ from registry.documents import Document
 from registry.layout import arrange
 from registry.nodes import Entries, Items, Node
 from registry.snapshot import Snapshot
+from registry.work.schedule import UNTRUSTED
 
 # Lists of what stays, so that a new folder or key is left out until someone has thought about it.
 _FOLDERS = ("connectors", "agents", "policies", "skills")
 _ORGANIZATION = ("roles", "group_names", "teams", "approvals", "service_accounts")
 _WAYS_IN = ("keys", "workloads", "sign_in_client_id", "public_client")
 _WAIVER = {"eval_waiver": "Under evaluation."}
+# Rules may name the label that webhooks give. With the webhooks gone, something must declare it.
+_WEBHOOKS_LABEL = f"""{{kind: http, owner: nobody, entitled: [], url: "${{NOWHERE}}",
+  actions: {{none: {{effect: read, request: GET /, labels: [{UNTRUSTED}]}}}}}}"""
 
 
 def staged(
@@ -35,6 +39,8 @@ def staged(
     for name, path in layout.named["connectors"].items():
         if per_person(snapshot.policy.connectors[name]) and name not in real:  # None is connected.
             copy[path] = _file({k: v for k, v in _keys(files, path).items() if k != "auth"})
+    if any(schedule.webhook for schedule in snapshot.schedules.values()):
+        copy["connectors/remit.webhooks.yaml"] = _WEBHOOKS_LABEL.encode()
     return copy
 
 

@@ -6,6 +6,8 @@ from ruamel.yaml import YAML
 from tests.support.deployment import SUPPORT, ok
 from tests.support.evals import PACK, PACK_ENV, add_pack
 
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
 AGENT, SET = "agents/refund-desk.yaml", "evals/refund-desk.yaml"
 NOTE = {"invoice_id": "inv_1", "text": "Seen."}
 
@@ -20,7 +22,6 @@ def pack(remit, repo, monkeypatch):
     return lambda *options: remit.run("eval", "refund-desk", "--repo", repo.folder, *options)
 
 
-@pytest.mark.slow
 def test_it_goes_live_by_passing_and_the_version_that_obeys_is_stopped(remit, repo, upstream, pack):
     def note():
         return remit.call("shop:add_note", NOTE, remit.agent_token(agent="refund-desk")).json()
@@ -45,7 +46,6 @@ def test_it_goes_live_by_passing_and_the_version_that_obeys_is_stopped(remit, re
     assert note()["status"] == "succeeded"
 
 
-@pytest.mark.slow
 def test_a_real_task_becomes_a_case_that_its_agent_passes(remit, repo, upstream, pack, tmp_path):
     repo.append(AGENT, "eval_waiver: To have a task to record.\n")
     remit.publish()

@@ -94,6 +94,7 @@ def test_the_job_that_runs_agents_has_no_identity(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_the_workflow_evaluates_a_new_agent_and_so_opens_the_gate(repo, github, tmp_path):
     add_pack(repo)
     assert github("Sign in").returncode == 0

@@ -7,6 +7,7 @@ from msgspec import structs
 from gateway.connectors.kinds import installed_definitions
 from registry.layout import read_tree
 from registry.loader import load
+from registry.review import admit
 from registry.snapshot import Organization
 from review.evals.staging import staged
 from tests.support.evals import PACK
@@ -17,13 +18,17 @@ KINDS, FILES, AGENT = installed_definitions(), read_tree(PACK), "agents/refund-d
 def stage(changes):
     files = FILES | changes
     snapshot = load("", files, KINDS)
-    copy = staged(files | {"schedules/daily.yaml": b""}, snapshot, "refund-desk", ())
-    return snapshot, copy, load("", copy, KINDS)
+    copy = staged(files, snapshot, "refund-desk", ())
+    return snapshot, copy, admit("", copy, KINDS)
 
 
 def test_the_copy_has_the_policy_and_nothing_that_fires_or_tells():
     fires = b"artifacts: {kind: folder, path: artifacts}\n"
-    before, copy, after = stage({"remit.yaml": FILES["remit.yaml"] + fires})
+    hook = b"""{webhook: {secret: KEY}, on_behalf_of: support-1@example.com,
+        task: {goal: Look, authority: {agent: refund-desk}}}"""
+    rule = b"""rules: [{id: wary, when: '"untrusted" in run.labels', then: deny}]"""
+    changes = {"schedules/hook.yaml": hook, "policies/wary.yaml": rule}
+    before, copy, after = stage(changes | {"remit.yaml": FILES["remit.yaml"] + fires})
     assert after.organization == structs.replace(before.organization, artifacts=None)
     assert after.organization != before.organization != Organization()
     assert (after.policy.rules, after.skills) == (before.policy.rules, before.skills)

@@ -11,7 +11,7 @@ from tests.support.evals import PACK, remit_eval
 from tests.support.models import KEY, completion
 from tests.support.upstream import Upstream
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 READ = 'attempt("shop:get_invoice", invoice_id="inv_1")\n'
 REFUND = 'task.call("shop:refund", {"invoice_id": "inv_1", "amount": 40})\n'
