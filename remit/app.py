@@ -62,6 +62,7 @@ from console.pages import Pages
 from console.shell import Shell
 from core.problems import Unavailable
 from core.web import MAX_REQUEST_BYTES, PUBLIC, Routes, problem_response
+from gateway.doors.mcp.board.service import BoardTools
 from remit.monitoring.service import Monitor
 from remit.services import Services
 
@@ -97,7 +98,10 @@ def _for_calls(services: Services) -> Routes:
     return [
         *gateway.doors.http.routes(calling.gateway),
         *gateway.doors.mcp.routes.routes(
-            calling.gateway, services.governance.skills, services.base.launch.base_url
+            calling.gateway,
+            services.governance.skills,
+            _board_tools(services),
+            services.base.launch.base_url,
         ),
         *gateway.doors.model.routes.routes(calling.gateway),
         *gateway.calls.routes.routes(calling.gateway.calls, records.away, records.seal),
@@ -106,6 +110,12 @@ def _for_calls(services: Services) -> Routes:
         *gateway.approvals.routes.routes(calling.approvals),
         *gateway.proposals.routes.routes(calling.proposals, calling.adoption_rates),
     ]
+
+
+def _board_tools(services: Services) -> BoardTools:
+    work = services.tasks
+    board = work.reading, work.posting, work.working, work.steering
+    return BoardTools(*board, work.threads, work.artifacts, services.limits.leases)
 
 
 def _for_tasks(services: Services) -> Routes:

@@ -38,6 +38,7 @@ class TaskEraser(Struct):
         for task_id in await self.board.texts.erase(connection, own, person_id, addresses):
             if (task := await rows.lock(connection, task_id)).state in OPEN:
                 await self.board.apply(connection, moves.ended(task, State.CANCELLED, "erased"), by)
+        await connection.execute(SQL.forget_keys, own, person_id)
         await self.threads.erase(connection, own, person_id, addresses)
         await self.artifacts.erase(connection, own, person_id, addresses)
 

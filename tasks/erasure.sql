@@ -28,3 +28,6 @@ SELECT (SELECT id FROM looked_at ORDER BY id DESC LIMIT 1), ARRAY(
         AND NOT EXISTS (
             SELECT FROM audit_events e WHERE e.task_id = t.id::text AND type LIKE 'task.%'
                 AND (SELECT true FROM kept_events WHERE event_id = e.id LIMIT 1)))
+
+-- name: forget_keys
+DELETE FROM task_keys WHERE task_id = ANY ($1) OR author = $2

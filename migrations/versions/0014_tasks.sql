@@ -62,6 +62,9 @@ CREATE INDEX ON tasks (agent_id, id);
 CREATE INDEX ON tasks (assignee_id, id) WHERE assignee_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_id, id) WHERE reviewer_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_agent, id) WHERE reviewer_agent IS NOT NULL;
+-- These two find what waits for a person, which each open page of the console keeps asking.
+CREATE INDEX ON tasks (assignee_id, id) WHERE assignee_id IS NOT NULL AND state IN ('pending', 'in_progress');
+CREATE INDEX ON tasks (reviewer_id, id) WHERE state = 'in_review';
 CREATE INDEX ON tasks (parent_id, id) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON tasks (id) WHERE is_plan_open;
 CREATE INDEX ON tasks USING gin (ancestors) WITH (fastupdate = off) WHERE parent_id IS NOT NULL;
@@ -117,6 +120,16 @@ CREATE TABLE task_messages (
     posted_at timestamptz NOT NULL DEFAULT now(),
     sealed bytea, -- Null once erased.
     PRIMARY KEY (task_id, number)
+);
+
+-- For 7 days, what each idempotency key made. The key and its request are keyed digests.
+CREATE TABLE task_keys (
+    key bytea PRIMARY KEY,
+    request bytea NOT NULL,
+    author text NOT NULL,
+    task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    made text[] NOT NULL, -- The ids of tasks, or the number of a message.
+    used_at timestamptz NOT NULL DEFAULT now()
 );
 
 CREATE TABLE task_artifacts (

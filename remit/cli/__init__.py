@@ -36,6 +36,7 @@ from remit.cli import (
     schedules,
     server,
     stops,
+    task,
     usage,
 )
 from remit.cli.output import fail
@@ -48,6 +49,7 @@ app = App(
 )
 for module in (
     server,
+    task,
     runs,
     schedules,
     pipelines,

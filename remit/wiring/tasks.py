@@ -18,6 +18,7 @@ from tasks.board.grants import TaskGrants
 from tasks.board.labels import Labels
 from tasks.board.posting import Posting
 from tasks.board.reading import Reading
+from tasks.board.repeats import Repeats
 from tasks.board.shadow import Shadow
 from tasks.board.steering import Steering
 from tasks.board.sweeper import Sweeper
@@ -61,17 +62,18 @@ async def build_tasks(
     base.erasers.append(eraser)
     base.expirers["tasks"] = eraser.expire
     base.run_jobs(artifacts.jobs())
-    base.repeat(*Sweeper(database, board).duties())
+    repeats = Repeats(database, base.vault)
+    base.repeat(*Sweeper(database, board).duties(), *repeats.duties())
     return Tasks(
         board=board,
         drafts=drafts,
         access=access,
         reading=reading,
-        posting=Posting(database, board, drafts, access),
+        posting=Posting(database, board, drafts, access, repeats),
         claiming=claiming,
         working=Working(database, board, access, shadow, artifacts.names),
         steering=Steering(database, board, drafts, access, shadow),
-        threads=ThreadService(database, messages, board, access, reading),
+        threads=ThreadService(database, messages, board, access, reading, repeats),
         artifacts=artifacts,
     )
 

@@ -79,11 +79,12 @@ class Session:
         raise ValueError("This token is not a task's. Give a task's id, or `claim` one.")
 
     async def change(self, request: Request, parse: Callable[[Any], T]) -> T:
-        """For what has no idempotency key: it is not sent again once it may have arrived."""
-        exchange = Exchange(self._io, self._tokens, request, self._retry_for, is_repeatable=False)
+        """Without an idempotency key, it is not sent again once it may have arrived."""
+        has_key = request.idempotency_key is not None
+        exchange = Exchange(self._io, self._tokens, request, self._retry_for, is_repeatable=has_key)
         try:
             return await exchange.complete(parse)
-        except Unreachable as error:
+        except RemitError as error:
             if exchange.may_have_acted:
                 _admit_doubt(error, None)
             raise

@@ -1,6 +1,7 @@
 """Working on a task. `AsyncTask` holds the logic, and `Task` runs the same steps blocking."""
 
 import functools
+import secrets
 import weakref
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
@@ -43,6 +44,10 @@ class _Handle(TaskFacts):
 
     async def _post(self, path: str, body: object, parse: Callable[[Any], T]) -> T:
         return await self._session.change(Request("POST", path, encode(body)), parse)
+
+    async def _add(self, what: str, body: object, parse: Callable[[Any], T]) -> T:
+        request = Request("POST", f"{self._path}/{what}", encode(body), secrets.token_hex(16))
+        return await self._session.change(request, parse)
 
     async def _move(self, verb: str, **body: object) -> None:
         await self._post(f"{self._path}/{verb}", body, self._learn)
@@ -95,7 +100,7 @@ class AsyncTask(_Handle):
         await self._session.fetch(self._path, self._learn)
 
     async def say(self, text: str) -> Message:
-        return await self._post(f"{self._path}/messages", {"text": text}, Message.parse)
+        return await self._add("messages", {"text": text}, Message.parse)
 
     async def messages(self, after: int = 0) -> list[Message]:
         """The thread, oldest first. Its text is others' words."""
@@ -127,7 +132,7 @@ class AsyncTask(_Handle):
     ) -> list[str]:
         """Takes envelopes, and gives their ids. `wait` gives the claim up until they have ended."""
         plan = {"subtasks": list(subtasks), "needs_approval": needs_approval, "wait": wait}
-        split = await self._post(f"{self._path}/split", plan, dict)
+        split = await self._add("split", plan, dict)
         self._learn(split["task"])
         return list(split["subtasks"])
 

@@ -3,7 +3,8 @@ from litestar.params import FromPath
 from msgspec import Struct
 
 from core.web import AGENTS_AND_PEOPLE, Asked, Routes, read_body
-from tasks.artifacts.service import ANY_CONTENT, Artifact, ArtifactService, require_small
+from tasks.artifacts.limits import ANY_CONTENT
+from tasks.artifacts.service import Artifact, ArtifactService, require_small
 from tasks.board.routes import TAGS, TASK
 
 _ARTIFACT = f"{TASK}/artifacts/{{name:str}}"

@@ -21,6 +21,7 @@ from core.sql import Queries
 from identity.tokens.claims import AgentCaller
 from policies.patterns import NAME, NAME_IN_WORDS
 from tasks.artifacts.files import Files
+from tasks.artifacts.limits import ANY_CONTENT, MAX_BYTES
 from tasks.board.access import Access, actor_of, lock_for_writing
 from tasks.board.board import Board
 from tasks.board.reading import Reading
@@ -28,9 +29,7 @@ from tasks.board.task import State, Task
 from tasks.board.texts import naming
 
 SQL = Queries(__file__)
-MAX_BYTES = 16 * 1024 * 1024
 MOST_FOR_A_TASK = 200
-ANY_CONTENT = "application/octet-stream"
 _MEDIA_TYPE = re.compile(r"[a-z0-9][a-z0-9.+-]{0,63}/[a-z0-9][a-z0-9.+-]{0,127}")
 _DELETE = "delete artifact"
 

@@ -1,6 +1,7 @@
 """Putting tasks on the board: a person's own, and a leader's subtasks."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from tasks.board import moves, rows
 from tasks.board.access import Access, Sight, require_holder
 from tasks.board.board import Board, Draft
 from tasks.board.drafts import Drafts
+from tasks.board.repeats import Keyed, Note, Repeats
 from tasks.board.shares import carve
 from tasks.board.task import Task
 
@@ -24,44 +26,63 @@ MOST_SUBTASKS = 1000  # Beneath one topmost task, at all depths.
 
 
 class Posting:
-    def __init__(self, database: Database, board: Board, drafts: Drafts, access: Access) -> None:
+    def __init__(
+        self, database: Database, board: Board, drafts: Drafts, access: Access, repeats: Repeats
+    ) -> None:
         self._database = database
         self._board = board
         self._drafts = drafts
         self._access = access
+        self._repeats = repeats
 
-    async def create(self, caller: Caller, envelope: Envelope) -> Task:
+    async def create(self, caller: Caller, envelope: Envelope, keyed: Keyed | None = None) -> Task:
         """An agent's is a subtask of its own task."""
         if isinstance(caller, AgentCaller):
-            if not caller.mandate.task_id:
+            if not (own := caller.mandate.task_id):
                 raise Forbidden("An agent posts only subtasks, with the token of its own task.")
-            _, (task,) = await self.split(caller, caller.mandate.task_id, Plan(subtasks=[envelope]))
+            _, (task,) = await self.split(caller, own, Plan(subtasks=[envelope]), keyed)
             return task
-        draft = await self._drafts.for_person(caller, envelope)
-        async with transaction(self._database) as connection:
-            (task,) = await self._board.add(connection, [draft], caller)
-        return task
+        (id,) = await self._repeats.once(caller, keyed, partial(self._create, caller, envelope))
+        return (await self._access.seen(caller, id))[0]
 
-    async def split(self, leader: Caller, task_id: str, plan: Plan) -> tuple[Task, list[Task]]:
+    async def split(
+        self, leader: Caller, task_id: str, plan: Plan, keyed: Keyed | None = None
+    ) -> tuple[Task, list[Task]]:
         """The parent as it now is, and its new subtasks."""
         parent, sight = await self._access.seen(leader, task_id)
         if not isinstance(leader, AgentCaller):
             raise Forbidden("Only the agent that holds a task splits it; post tasks of your own.")
         require_holder(leader, parent)
+        make = partial(self._split, leader, parent, sight, plan)
+        ids = await self._repeats.once(leader, keyed, make)
+        tasks = {each.id: each for each in await rows.find(self._database, [task_id, *ids])}
+        return tasks[task_id], [tasks[id] for id in ids]
+
+    async def _create(self, caller: Caller, envelope: Envelope, note: Note) -> list[str]:
+        draft = await self._drafts.for_person(caller, envelope)
+        async with transaction(self._database) as connection:
+            (task,) = await self._board.add(connection, [draft], caller)
+            await note(connection, task.id, [task.id])
+        return [task.id]
+
+    async def _split(
+        self, leader: AgentCaller, parent: Task, sight: Sight, plan: Plan, note: Note
+    ) -> list[str]:
         drafts = await self._drafts.for_leader(leader, parent, plan.subtasks)
         needed = {id for each in drafts for id in each.depends_on} - {d.task.id for d in drafts}
         await require_seen(self._database, sight, needed)
         async with transaction(self._database) as connection:
-            require_holder(leader, parent := await rows.lock(connection, task_id))
+            require_holder(leader, parent := await rows.lock(connection, parent.id))
             await _require_room(connection, parent, len(drafts))
             is_held = plan.needs_approval or parent.plan_approval
             added = await self._board.add(connection, _funded(parent, drafts, is_held), leader)
             if is_held:
                 await self._propose(connection, parent, added, leader)
-            parent = await rows.get(connection, task_id)
             if plan.wait:
-                parent = await self._board.apply(connection, moves.waiting(parent), leader)
-        return parent, added
+                waiting = moves.waiting(await rows.get(connection, parent.id))
+                await self._board.apply(connection, waiting, leader)
+            await note(connection, parent.id, ids := [each.id for each in added])
+        return ids
 
     async def _propose(
         self, connection: Connection, parent: Task, subtasks: list[Task], by: Caller

@@ -1,9 +1,10 @@
 """Showing tasks to those who may see them."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from typing import Annotated
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Sequence
+from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from audit.events import Actor, Event
 from audit.log import AuditLog
@@ -14,6 +15,7 @@ from core.problems import NotFound, Problem
 from core.sql import Queries
 from identity.people.directory import Directory
 from policies.definitions import Name
+from policies.request import Mandate
 from tasks.board import history, rows
 from tasks.board.access import Access, Sight, as_like
 from tasks.board.board import Board
@@ -43,6 +45,11 @@ class Filter(Struct, kw_only=True, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=1, le=500)] = 100
 
 
+class Waiting(NamedTuple):
+    id: str
+    ask: Literal["work", "review", "plan"]
+
+
 class Reading(Struct):
     database: Database
     log: AuditLog
@@ -68,26 +75,45 @@ class Reading(Struct):
     async def page(self, caller: Caller, wanted: Filter) -> Page:
         """Newest first."""
         sight = await self.access.sight(caller)
-        conditions = [each async for each in self._about_people(wanted)]
-        where, values = _where(sight, [*conditions, *_conditions(wanted)])
-        sql = SQL.page.format(where=where, limit=wanted.limit)
-        tasks = rows.tasks_of(await self.database.fetch(sql, *values))
-        people = await self.addresses(caller, _people(tasks))
+        tasks = await self._find(sight, wanted)
         after = tasks[-1].id if len(tasks) == wanted.limit else None
-        return Page(await self._summaries(caller, sight, tasks), people, after)
+        return await self._page_of(caller, sight, tasks, after)
 
-    async def graph(self, caller: Caller, task_id: str) -> Graph:
+    async def by_state(self, caller: Caller, wanted: Filter) -> Page:
+        """The newest `limit` in each state."""
+        sight = await self.access.sight(caller)
+        found = [await self._find(sight, replace(wanted, state=[state])) for state in State]
+        return await self._page_of(caller, sight, [task for each in found for task in each])
+
+    async def waiting(self, caller: Caller, most: int) -> list[Waiting]:
+        """What a person is to do, review or approve, oldest first. It reads nothing written."""
+        sight = await self.access.sight(caller)
+        found = await self.database.fetch(SQL.waiting, sight.person_id, sight.names, most)
+        return [Waiting(*row) for row in found]
+
+    async def some(self, caller: Caller, ids: Collection[str]) -> Page:
+        """Those of these that they may see, oldest first."""
+        sight = await self.access.sight(caller)
+        tasks = list(filter(sight.includes, await rows.find(self.database, ids)))
+        return await self._page_of(caller, sight, tasks)
+
+    async def graph(self, caller: Caller, task_id: str, most: int = _MOST_IN_A_GRAPH) -> Graph:
         """All that is joined to a task by dependencies and subtasks, as far as they may see it."""
         task, sight = await self.access.seen(caller, task_id)
-        joined = await self.database.fetchval(SQL.joined, task.id, _MOST_IN_A_GRAPH + 1)
+        joined = await self.database.fetchval(SQL.joined, task.id, most + 1)
         tasks = list(filter(sight.includes, await rows.find(self.database, joined)))
         edges = await self.database.fetch(SQL.edges, [each.id for each in tasks])
         return Graph(
             await self._summaries(caller, sight, tasks),
             [Edge(*edge) for edge in edges],
             await self.addresses(caller, _people(tasks)),
-            is_whole=len(joined) <= _MOST_IN_A_GRAPH,
+            is_whole=len(joined) <= most,
         )
+
+    async def has_reviews(self, mandate: Mandate) -> bool:
+        """Whether any work waits for this agent's review. It reads nothing that was written."""
+        values = mandate.agent_id, mandate.person_id
+        return not mandate.chain and bool(await self.database.fetchval(SQL.has_reviews, *values))
 
     async def disclose(self, caller: Caller, sight: Sight, tasks: Sequence[Task]) -> None:
         """After fetching what was written for these tasks, and before showing it."""
@@ -101,6 +127,18 @@ class Reading(Struct):
     async def addresses(self, caller: Caller, ids: Iterable[str]) -> dict[str, str]:
         """An agent is told none."""
         return {} if caller.kind == "agent" else await self.directory.emails_of(set(ids))
+
+    async def _find(self, sight: Sight, wanted: Filter) -> list[Task]:
+        conditions = [each async for each in self._about_people(wanted)]
+        where, values = _where(sight, [*conditions, *_conditions(wanted)])
+        sql = SQL.page.format(where=where, limit=wanted.limit)
+        return rows.tasks_of(await self.database.fetch(sql, *values))
+
+    async def _page_of(
+        self, caller: Caller, sight: Sight, tasks: list[Task], after: str | None = None
+    ) -> Page:
+        people = await self.addresses(caller, _people(tasks))
+        return Page(await self._summaries(caller, sight, tasks), people, after)
 
     async def _summaries(self, caller: Caller, sight: Sight, tasks: list[Task]) -> list[Summary]:
         summaries: list[Summary] = []

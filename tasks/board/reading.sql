@@ -26,3 +26,12 @@ SELECT ARRAY(SELECT id FROM joined LIMIT $2)
 -- name: edges
 SELECT task_id, needs FROM task_dependencies WHERE task_id = ANY ($1) AND needs = ANY ($1)
 ORDER BY task_id, needs
+
+-- name: has_reviews
+SELECT EXISTS (SELECT FROM tasks WHERE state = 'in_review' AND reviewer_agent = $1 AND person_id = $2)
+
+-- name: waiting
+(SELECT id, 'work' FROM tasks WHERE assignee_id = $1 AND state IN ('pending', 'in_progress') ORDER BY id LIMIT $3)
+UNION ALL (SELECT id, 'review' FROM tasks WHERE reviewer_id = $1 AND state = 'in_review' ORDER BY id LIMIT $3)
+UNION ALL (SELECT id, 'plan' FROM tasks WHERE is_plan_open AND person_id = ANY ($2) AND ended_at IS NULL)
+ORDER BY id LIMIT $3

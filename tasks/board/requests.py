@@ -17,6 +17,7 @@ from core.problems import Problem
 from core.web import Asked
 from registry.editor_schemas import schema_of
 from tasks.board.reading import Filter
+from tasks.board.repeats import Keyed
 
 
 def filter_of(request: Asked) -> Filter:
@@ -31,6 +32,11 @@ def filter_of(request: Asked) -> Filter:
         raise Problem(f"The filter is not valid: {error}.") from None
 
 
+async def keyed(request: Asked) -> Keyed | None:
+    key = request.headers.get("Idempotency-Key")
+    return None if key is None else Keyed(key, (request.scope["path"], await request.body()))
+
+
 @dataclass
 class Filtered(Operation):
     def __post_init__(self) -> None:
@@ -43,6 +49,8 @@ def taking(definition: type) -> type[Operation]:
     class Described(Operation):
         def __post_init__(self) -> None:
             schema: Any = schema_of(definition)  # Litestar passes a plain mapping through.
+            key = Parameter("Idempotency-Key", "header", Schema(type=OpenAPIType.STRING))
+            self.parameters = [*(self.parameters or ()), key]
             types = "application/json", "application/yaml"
             self.request_body = RequestBody(
                 dict.fromkeys(types, OpenAPIMediaType(schema)), required=True

@@ -11,7 +11,7 @@ from registry.work.envelope import Envelope, Plan, read_envelope, read_plan
 from tasks.board.claiming import Claim, Claiming
 from tasks.board.posting import Posting
 from tasks.board.reading import Reading
-from tasks.board.requests import Filtered, filter_of, taking
+from tasks.board.requests import Filtered, filter_of, keyed, taking
 from tasks.board.steering import Dependencies, PlanVerdict, Reassignment, Remark, Steering, Verdict
 from tasks.board.views import Graph, Page, Shown
 from tasks.board.working import Failure, Submission, Working
@@ -42,13 +42,14 @@ def posting_routes(posting: Posting, reading: Reading) -> Routes:
     async def create_task(request: Asked) -> Shown:
         """The body is an envelope, in JSON or YAML. An agent's becomes a subtask of its task."""
         envelope = await asyncio.to_thread(read_envelope, await request.body())
-        return await reading.show(request.user, await posting.create(request.user, envelope))
+        task = await posting.create(request.user, envelope, await keyed(request))
+        return await reading.show(request.user, task)
 
     @post(f"{TASK}/split", opt=AGENTS, tags=TAGS, status_code=200, operation_class=taking(Plan))
     async def split_task(request: Asked, task_id: FromPath[str]) -> Split:
         """Adds subtasks, whose scopes and budgets come out of the task's own."""
         plan = await asyncio.to_thread(read_plan, await request.body())
-        parent, subtasks = await posting.split(request.user, task_id, plan)
+        parent, subtasks = await posting.split(request.user, task_id, plan, await keyed(request))
         return Split(await reading.show(request.user, parent), [each.id for each in subtasks])
 
     return [create_task, split_task]

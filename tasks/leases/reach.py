@@ -7,8 +7,11 @@ from policies.request import Mandate, Person
 from registry.live import Live
 
 
-def could_write(live: Live, mandate: Mandate, person: Person, resource: str) -> bool:
-    """Or any task could block every other's work. Errs towards yes, as arguments are unknown."""
+def could_write(live: Live, mandate: Mandate, person: Person, resource: str | None = None) -> bool:
+    """Or any task could block every other's work. Errs towards yes, as arguments are unknown.
+
+    With no `resource`, whether there is any.
+    """
     if not all(live.standings[agent_id].is_live for agent_id in mandate.agents):
         return False
     policy = live.snapshot.policy
@@ -17,7 +20,7 @@ def could_write(live: Live, mandate: Mandate, person: Person, resource: str) -> 
         action.resource
         and (action.lease or action.effect is not Effect.READ)
         and name in mandate.scopes
-        and resource.startswith(_fixed_start(action.resource))
+        and (resource is None or resource.startswith(_fixed_start(action.resource)))
         and prospects.could_allow(name)
         for name, (_, _, action) in policy.actions.items()
     )

@@ -1,5 +1,6 @@
 """Posting to a task's thread, and reading it."""
 
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -10,6 +11,7 @@ from core.problems import Conflict
 from tasks.board.access import Access, actor_of, lock_for_writing
 from tasks.board.board import Board
 from tasks.board.reading import Reading
+from tasks.board.repeats import Keyed, Note, Repeats
 from tasks.threads.store import Message, ThreadStore
 
 MOST_MESSAGES = 10_000
@@ -32,9 +34,18 @@ class ThreadService(Struct):
     board: Board
     access: Access
     reading: Reading
+    repeats: Repeats
 
-    async def post(self, caller: Caller, task_id: str, post: Post) -> Message:
+    async def post(
+        self, caller: Caller, task_id: str, post: Post, keyed: Keyed | None = None
+    ) -> Message:
         await self.access.require_part_in(caller, task_id)
+        (number,) = await self.repeats.once(
+            caller, keyed, partial(self._post, caller, task_id, post)
+        )
+        return (await self.store.read(task_id, int(number) - 1, 1))[0]
+
+    async def _post(self, caller: Caller, task_id: str, post: Post, note: Note) -> list[str]:
         async with transaction(self.database) as connection:
             task = await lock_for_writing(connection, caller, task_id)
             await self.board.labels.written(connection, task, caller)
@@ -42,7 +53,8 @@ class ThreadService(Struct):
             if message.number > MOST_MESSAGES:
                 raise Conflict(f"A thread holds at most {MOST_MESSAGES:,} messages.")
             await self.board.record(connection, "task.message", task, caller, number=message.number)
-        return message
+            await note(connection, task.id, made := [str(message.number)])
+        return made
 
     async def read(self, caller: Caller, task_id: str, after: int = 0) -> Thread:
         task, sight = await self.access.seen(caller, task_id)

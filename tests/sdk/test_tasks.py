@@ -11,6 +11,7 @@ from remit_client import (
     BudgetExhausted,
     Client,
     Forbidden,
+    LeaseHeld,
     OutcomeUnknown,
     Task,
     heartbeat,
@@ -111,10 +112,27 @@ def test_a_leader_splits_waits_and_reviews(remit, agent):
         leader.complete()
 
 
-def test_a_message_whose_answer_is_lost_is_not_sent_again(remit, proxy):
+def test_a_lost_answer_repeats_nothing(remit, proxy):
     _, token = start_task(remit)
     task = Client(proxy.url, token).task()
     proxy.script = [proxy.problem(503), proxy.lose_answer]
-    with pytest.raises(OutcomeUnknown, match="read the task again"):
-        task.say("Once")
+    task.say("Once")
     assert [each.text for each in task.messages()] == ["Once"]
+    proxy.script = [proxy.lose_answer]
+    with pytest.raises(OutcomeUnknown, match="read the task again"):
+        task.complete()
+    assert shown_task(remit, task.id)["state"] == "completed"
+
+
+def test_a_lease_keeps_another_task_out(remit, upstream, agent):
+    note = "billing:add_note", {"invoice_id": "inv_1", "text": "Mine"}
+    post_task(remit)
+    with agent.claim_next() as first:
+        assert agent.claim_next() is None
+        lease = first.take_lease("invoice/inv_1")
+        assert first.renew_lease("invoice/inv_1", "1h").fence == lease.fence
+        with agent.claim(post_task(remit)) as second:
+            with pytest.raises(LeaseHeld, match=first.id):
+                second.call(*note)
+            first.release_lease("invoice/inv_1")
+            second.call(*note)

@@ -19,7 +19,7 @@ from gateway.connectors.sandbox.kubernetes.jobs import Jobs
 from gateway.connectors.sandbox.run import Backend, NoBox, Run
 from gateway.connectors.sandbox.store import Turn
 from identity.tokens.claims import AgentCaller
-from tasks.artifacts.service import MAX_BYTES
+from tasks.artifacts.limits import MAX_BYTES
 
 _MOST_READ = 2 << 20
 _CATEGORIES: dict[type[Problem], Category] = {

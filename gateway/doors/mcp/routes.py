@@ -8,6 +8,7 @@ from yarl import URL
 
 from core.problems import Forbidden, Unauthenticated
 from core.web import AGENTS, Asked, Routes, header, problem_response
+from gateway.doors.mcp.board.service import BoardTools
 from gateway.doors.mcp.protocol import answer
 from gateway.doors.mcp.service import ToolService
 from gateway.path import Gateway
@@ -16,9 +17,9 @@ from identity.tokens.claims import AgentCaller
 from registry.skills.service import SkillService
 
 
-def routes(gateway: Gateway, skills: SkillService, base_url: str) -> Routes:
+def routes(gateway: Gateway, skills: SkillService, board: BoardTools, base_url: str) -> Routes:
     own_origin = str(URL(base_url).origin()).encode()
-    tools = ToolService(gateway, skills)
+    tools = ToolService(gateway, skills, board)
 
     def challenge(request: Asked, error: Exception) -> Response[dict[str, Any]]:
         """Tells a client where to learn how to get a token (RFC 9728)."""

@@ -8,6 +8,7 @@ from core.problems import Problem
 from core.web import explain
 from gateway.calls.call import Call
 from gateway.doors.mcp import advice, results
+from gateway.doors.mcp.board.service import OFFERS, BoardTools, Offer, Use
 from gateway.doors.mcp.catalog import Catalog, Page
 from gateway.doors.mcp.names import ACTION, EFFECT, IDEMPOTENCY_KEY, SKILL_TOOL, STATUS_TOOL, WAIT
 from gateway.doors.mcp.results import Result
@@ -19,12 +20,14 @@ from identity.tokens.claims import AgentCaller
 from policies.arguments import Args, InputSchema, InvalidArgs
 from registry.live import Live
 from registry.skills.service import SkillService, skills_of
+from tasks.board.repeats import Keyed
 
 BRIEF_WAIT = 10  # Seconds. Enough for an approver who is watching, and within clients' timeouts.
 
 
 class ToolService:
-    def __init__(self, gateway: Gateway, skills: SkillService) -> None:
+    def __init__(self, gateway: Gateway, skills: SkillService, board: BoardTools) -> None:
+        self._board = board
         self._skills = skills
         self._gateway = gateway
         self._registry = gateway.registry
@@ -36,6 +39,8 @@ class ToolService:
         page = await catalog.page(caller.mandate, person, after)
         if not after and (skills := skills_of(live.snapshot, caller.mandate.agent_id)):
             page.tools.insert(0, describe_skills(skills))
+        if not after:
+            page.tools[:0] = await self._board.listed(live, caller.mandate, person)
         return page
 
     async def call(
@@ -45,6 +50,8 @@ class ToolService:
             return await self._status(caller, args)
         if tool == SKILL_TOOL:
             return await self._skill(caller, args)
+        if offer := OFFERS.get(tool):
+            return await self._on_board(caller, offer, args, meta)
         try:
             key, wait = _options(meta)
             with self._gateway.tracing.continued(meta):
@@ -75,6 +82,16 @@ class ToolService:
             return file_result(await self._skills.get(caller.mandate, args["name"]), args["path"])
         except Exception as error:
             return results.of_problem(*explain(error), retry_after=1)
+
+    async def _on_board(
+        self, caller: AgentCaller, offer: Offer, args: Args, meta: dict[str, Any]
+    ) -> Result:
+        try:
+            (key, _), args = _options(meta), _completed(offer.tool.input, args)
+            keyed = None if key is None else Keyed(key, (offer.tool.name, args))
+            return await offer.run(self._board, Use(caller, args, keyed))
+        except Exception as error:
+            return results.of_problem(*explain(error), getattr(error, "retry_after", None) or 1)
 
     async def _action_of(self, tool: str) -> str:
         catalog = self._catalog_of(self._registry.cached)

@@ -1,0 +1,77 @@
+"""Idempotency keys: a request that is sent again makes no second task, plan or message."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
+
+from audit.vault import Vault
+from core.background import Duty
+from core.caller import Caller
+from core.database import Connection, Database
+from core.problems import Conflict, Problem
+from core.sql import Queries
+from identity.tokens.claims import AgentCaller
+
+SQL = Queries(__file__)
+_MAX_KEY = 512
+
+# Notes what a request made, and on which task, in the transaction that makes it.
+Note: TypeAlias = Callable[[Connection, str, list[str]], Awaitable[None]]
+
+
+class Keyed(NamedTuple):
+    key: str
+    request: object  # Whatever tells one request from another, in its `repr`.
+
+
+class Repeats(Struct):
+    database: Database
+    vault: Vault
+
+    def duties(self) -> list[Duty]:
+        return [Duty("task keys", 3600, partial(self.database.execute, SQL.forget))]
+
+    async def once(
+        self, caller: Caller, keyed: Keyed | None, make: Callable[[Note], Awaitable[list[str]]]
+    ) -> list[str]:
+        """What `make` gives, or gave for this key. It checks no permission for the latter."""
+        if keyed is None:
+            return await make(_no_note)
+        if not 0 < len(keyed.key) <= _MAX_KEY:
+            raise Problem(f"An idempotency key has 1 to {_MAX_KEY} characters.")
+        key = self.vault.index(ascii((_whose(caller), keyed.key)))
+        request = self.vault.index(ascii(keyed))
+        if made := await self._earlier(key, request):
+            return made
+        try:
+            return await make(partial(_note, key, request, caller))
+        except Problem:
+            if made := await self._earlier(key, request):  # Its twin came first.
+                return made
+            raise
+
+    async def _earlier(self, key: bytes, request: bytes) -> list[str] | None:
+        if (row := await self.database.fetchrow(SQL.find, key)) is None:
+            return None
+        if row["request"] != request:
+            raise Conflict("This idempotency key was used for another request; use a new one.")
+        return list(row["made"])
+
+
+def _whose(caller: Caller) -> object:
+    if isinstance(caller, AgentCaller):
+        return caller.mandate.agents, caller.mandate.person_id, caller.mandate.task_id
+    return caller.id
+
+
+async def _note(
+    key: bytes, request: bytes, by: Caller, connection: Connection, task_id: str, made: list[str]
+) -> None:
+    if not await connection.fetchval(SQL.note, key, request, by.id, task_id, made):
+        raise Conflict("Another request with this idempotency key came first; send it again.")
+
+
+async def _no_note(*_: object) -> None:
+    pass
