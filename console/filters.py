@@ -4,6 +4,7 @@ import re
 from codecs import iterdecode
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from decimal import Decimal
 from itertools import accumulate
 from urllib.parse import urlencode
 
@@ -88,6 +89,18 @@ def time_field(value: str) -> str:
     return "datetime-local" if re.fullmatch(r"|\d{4}-\d\d-\d\dT\d\d:\d\d", value) else "text"
 
 
+def headline(text: str, most: int) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.strip()[: 4 * most].split())
+    return line if len(line) <= most else line[: most - 1].rstrip() + "…"
+
+
+def amount(number: int | Decimal) -> str:
+    """Exact. A fraction has at least two places, as money is written."""
+    whole, _, fraction = f"{Decimal(number):,f}".partition(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2}" if fraction.strip("0") else whole
+
+
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
@@ -102,6 +115,9 @@ def with_query(path: str, *fields: dict[str, object], **more: object) -> str:
 FILTERS = {
     "visible": marked,
     "visible_pieces": marked_pieces,
+    "spelt": visible,  # Where a mark cannot stand: in a title, or a drawing.
+    "headline": headline,
+    "amount": amount,
     "prose": prose,
     "json": as_json,
     "number": "{:,}".format,

@@ -1,4 +1,4 @@
-"""The inbox: calls that wait for a person's vote, or for them to say what became of one."""
+"""The inbox: calls that wait for a person's vote or for them to settle, and their tasks."""
 
 from litestar import get
 from litestar.params import FromQuery
@@ -9,16 +9,18 @@ from core.web import SIGNED_IN, Asked, Routes
 from gateway.approvals.service import ApprovalService
 from gateway.calls.service import CallService
 from registry.live import Registry
+from tasks.board.reading import Reading
 
 _PAGE, _UNKNOWN_SHOWN = 25, 10
 
 
 def routes(
-    pages: Pages, approvals: ApprovalService, calls: CallService, registry: Registry
+    pages: Pages, approvals: ApprovalService, calls: CallService, registry: Registry, tasks: Reading
 ) -> Routes:
     @get("/", opt=SIGNED_IN)
     async def show_inbox(request: Asked, after: FromQuery[str | None] = None) -> Page:
-        version = live.version_of(pages.glance(request).waiting)
+        glance = pages.glance(request)
+        version, asks = live.version_of(glance.waiting, glance.tasks), dict(glance.tasks[:_PAGE])
         if live.is_shown(request, version):
             return pages.unchanged()
         # Reading unknown calls leaves a row, so that list is no part of what refreshes itself.
@@ -29,6 +31,8 @@ def routes(
             "inbox/index.html",
             waiting=await approvals.inbox(request.user, after, _PAGE),
             unknown=unknown,
+            tasks=await tasks.some(request.user, asks) if asks else None,
+            asks=asks,
             after=after,
             version=version,
             actions=registry.cached.snapshot.policy.actions,

@@ -1,4 +1,4 @@
-"""What surrounds every page: the navigation, the count of waiting calls, and the stop banner."""
+"""What surrounds every page: the navigation, the count of what waits, and the stop banner."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from msgspec import Struct
 from core.caller import Caller, Role
 from gateway.approvals.service import ApprovalService
 from registry.stops.service import StopList, StopService
+from tasks.board.reading import Reading, Waiting
 
 MOST_COUNTED = 99
 
@@ -21,9 +22,11 @@ class Section(NamedTuple):
 _OVERSEERS, _EXPORTERS = (Role.ADMIN, Role.AUDITOR), (Role.AUDITOR, Role.EXPORT)
 SECTIONS = [
     Section("Inbox", "/", "M4 13l2.5-8h11l2.5 8v6H4zM4 13h5l1 2.5h4l1-2.5h5"),
+    Section("Tasks", "/tasks", "M4 5h4v14H4zM10 5h4v9h-4zM16 5h4v11h-4z"),
     Section("Proposals", "/proposals", "M4 5h16v11h-9l-4 4v-4H4zM9 10.5l2 2 4-4"),
     Section("In my name", "/my-name", "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M5 20c1-6 13-6 14 0"),
     Section("Activity", "/activity", "M3 12h4l3-7 4 14 3-7h4"),
+    Section("Spend", "/spend", "M4 7h16v11H4zM4 11h16M7.5 14.5h3"),
     Section("Overview", "/overview", "M5 20v-7M12 20V4M19 20V9", _OVERSEERS),
     Section("Governance", "/governance", "M12 3l8 3c0 8-2 12-8 15-6-3-8-7-8-15z", _OVERSEERS),
     Section("Exports", "/exports", "M12 4v11M7.5 10.5L12 15l4.5-4.5M5 20h14", _EXPORTERS),
@@ -34,17 +37,20 @@ SECTIONS = [
 class Glance(Struct):
     stops: StopList
     waiting: list[str]  # The ids of the first calls in the person's inbox.
+    tasks: list[Waiting]  # And the first tasks.
 
     @property
     def state(self) -> list[str]:
-        return [stop.id for stop in self.stops.stops] + self.waiting
+        return [stop.id for stop in self.stops.stops] + self.waiting + [t.id for t in self.tasks]
 
 
 class Shell(Struct):
     stops: StopService
     approvals: ApprovalService
+    tasks: Reading
 
     async def glance(self, caller: Caller) -> Glance:
         """Open pages ask every few seconds, so it decrypts nothing and leaves no row."""
         waiting = await self.approvals.waiting(caller, MOST_COUNTED + 1)
-        return Glance(await self.stops.list(caller), waiting)
+        tasks = await self.tasks.waiting(caller, MOST_COUNTED + 1)
+        return Glance(await self.stops.list(caller), waiting, tasks)

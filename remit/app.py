@@ -24,7 +24,10 @@ import console.overview
 import console.proposals
 import console.registry
 import console.routes
+import console.spend
 import console.stops
+import console.tasks.board
+import console.tasks.task
 import console.trying
 import gateway.accounts.routes
 import gateway.approvals.routes
@@ -68,7 +71,7 @@ from remit.services import Services
 
 
 def create_app(services: Services) -> Litestar:
-    shell = Shell(services.governance.stops, services.calling.approvals)
+    shell = Shell(services.governance.stops, services.calling.approvals, services.tasks.reading)
     who = services.identity
     pages = Pages(who.cookies, who.private_host, services.base.launch.base_url, shell)
     return Litestar(
@@ -81,6 +84,7 @@ def create_app(services: Services) -> Litestar:
             *_for_records(services),
             *_account_pages(pages, services),
             *_call_pages(pages, services),
+            *_task_pages(pages, services),
             *_platform_pages(pages, services),
             *_scim(services),
             *_probes(services),
@@ -199,10 +203,30 @@ def _call_pages(pages: Pages, services: Services) -> Routes:
     calls, approvals = services.calling.gateway.calls, services.calling.approvals
     live, proposals = services.governance.registry, services.calling.proposals
     return [
-        *console.inbox.routes(pages, approvals, calls, live),
+        *console.inbox.routes(pages, approvals, calls, live, services.tasks.reading),
         *console.calls.routes(pages, calls, approvals, proposals, services.reviewing.review, live),
         *console.proposals.routes(pages, proposals, services.calling.adoption_rates),
         *console.activity.routes(pages, services.records.audit),
+    ]
+
+
+def _task_pages(pages: Pages, services: Services) -> Routes:
+    work = services.tasks
+    desk = console.tasks.task.Desk(
+        reading=work.reading,
+        claiming=work.claiming,
+        working=work.working,
+        steering=work.steering,
+        threads=work.threads,
+        artifacts=work.artifacts,
+        runs=services.runs.service,
+        audit=services.records.audit,
+        stops=services.governance.stops,
+    )
+    return [
+        *console.tasks.board.routes(pages, work.reading),
+        *console.tasks.task.routes(pages, desk),
+        *console.spend.routes(pages, services.limits.usage),
     ]
 
 

@@ -15,3 +15,7 @@ document.addEventListener("tick", () => {
     time.textContent = parts.slice(0, 2).join(" ") || "under a minute";
   }
 });
+
+// A large graph opens at the task that it was asked for.
+const here = document.querySelector(".graph [aria-current] rect");
+here?.closest(".graph").scrollTo(here.x.baseVal.value - 80, here.y.baseVal.value - 80);

@@ -46,7 +46,10 @@ async def _stuck(sources: Sources, entry: Entry) -> Notice:
 
 def _about(sources: Sources, event: Event, title: str, advice: str, **facts: str | None) -> Notice:
     facts = {"task": event.task_id, **facts}
-    message = Message(type=event.type, time=event.time, title=title, facts=facts, advice=advice)
+    url = f"{sources.base_url}/tasks/{event.task_id}" if event.task_id else None
+    message = Message(
+        type=event.type, time=event.time, title=title, facts=facts, advice=advice, url=url
+    )
     return alert(message, [sources.policy.agents.get(event.agent_id or "")])
 
 

@@ -62,7 +62,7 @@ async def _message(sources: Sources, event: Event, task: Task, type: str, title:
         title=title,
         people={"for": (await sources.directory.get(task.person_id)).email},
         facts=facts | {"deadline": moment(task.deadline) if task.deadline else None},
-        url=f"{sources.base_url}/v1/tasks/{task.id}",
+        url=f"{sources.base_url}/tasks/{task.id}",
     )
 
 

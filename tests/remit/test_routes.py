@@ -184,6 +184,10 @@ TABLE = {
         POST /sign-out
         GET,POST /stops
         POST /stops/{stop_id}/resume
+        GET /spend
+        GET /tasks
+        GET,POST /tasks/{task_id}
+        GET /tasks/{task_id}/graph
     """,
     "Prometheus and people": """
         GET /metrics role

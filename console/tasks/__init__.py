@@ -1,0 +1,1 @@
+"""The task board: its columns, each task, and their graphs."""

@@ -1,0 +1,134 @@
+"""A task's page, and what a person can do on it."""
+
+from typing import Any, NamedTuple
+
+from litestar import get, post
+from litestar.params import FromPath, FromQuery
+from msgspec import Struct
+
+from audit import filters
+from audit.service import AuditService
+from console import forms
+from console.activity import latest_of_each_call
+from console.pages import Page, Pages
+from core.caller import Caller, Role
+from core.problems import Problem
+from core.web import SIGNED_IN, Asked, Routes
+from registry.stops.service import StopOrder, StopService
+from tasks.artifacts.service import ArtifactService
+from tasks.board.access import Sight, actor_of
+from tasks.board.claiming import Claiming
+from tasks.board.reading import Filter, Reading
+from tasks.board.steering import PlanVerdict, Remark, Steering, Verdict
+from tasks.board.task import OPEN, State, Task
+from tasks.board.working import Failure, Submission, Working
+from tasks.runs.service import RunService
+from tasks.threads.service import Post, ThreadService
+
+_CALL_EVENTS, _MOST_EVIDENCE = 40, 100
+
+
+class Offered(NamedTuple):
+    """Only which forms are shown: each service does its own refusing."""
+
+    work: bool
+    review: bool
+    plan: bool
+    say: bool
+    end: bool
+
+
+class Desk(Struct, kw_only=True):
+    reading: Reading
+    claiming: Claiming
+    working: Working
+    steering: Steering
+    threads: ThreadService
+    artifacts: ArtifactService
+    runs: RunService
+    audit: AuditService
+    stops: StopService
+
+    async def view(self, me: Caller, task_id: str, after: int) -> dict[str, Any]:
+        task, sight = await self.reading.access.seen(me, task_id)
+        shown = await self.reading.show(me, task, sight)
+        beneath = shown.subtasks and await self.reading.page(me, Filter(parent=task.id))
+        wanted = filters.Filter(type=filters.CALL_EVENTS, task=task.id)
+        calls = await self.audit.search(me, wanted, _CALL_EVENTS, False, newest_first=True)
+        return {
+            "task": shown,
+            "offered": _offered(me, task, sight),
+            "subtasks": beneath,
+            "thread": await self.threads.read(me, task.id, after),
+            "artifacts": await self.artifacts.of_task(me, task.id),
+            "runs": await self.runs.of_task(me, task.id) if task.claim else [],
+            "calls": latest_of_each_call(calls.events),
+        }
+
+    async def do(self, me: Caller, id: str, verb: str, form: dict[str, str]) -> object:
+        match verb:
+            case "claim":
+                return await self.claiming.claim(me, id)
+            case "complete":
+                return await self.working.submit(me, id, _submission(form))
+            case "fail":
+                return await self.working.fail(me, id, forms.read(form, Failure))
+            case "accept" | "send-back":
+                verdict = forms.read(form, Verdict)
+                return await self.steering.review(me, id, verb == "accept", verdict)
+            case "approve-plan" | "reject-plan":
+                on_plan = forms.read(form, PlanVerdict)
+                return await self.steering.decide_plan(me, id, verb == "approve-plan", on_plan)
+            case "say":
+                return await self.threads.post(me, id, forms.read(form, Post))
+            case "cancel":
+                return await self.steering.cancel(me, id, forms.read(form, Remark))
+            case "stop":
+                order = {"task": id, "reason": form.get("reason", "")}
+                return await self.stops.stop(me, forms.read(order, StopOrder))
+        raise Problem("Nothing was done: use one of the page's buttons.")
+
+
+def routes(pages: Pages, desk: Desk) -> Routes:
+    @get("/tasks/{task_id:str}", opt=SIGNED_IN)
+    async def show_task(request: Asked, task_id: FromPath[str], after: FromQuery[int] = 0) -> Page:
+        view = await desk.view(request.user, task_id, after)
+        return pages.render_form(request, "tasks/task.html", None, form={}, verb="", **view)
+
+    @post("/tasks/{task_id:str}", opt=SIGNED_IN)
+    async def act_on_task(request: Asked, task_id: FromPath[str]) -> Page:
+        form = await forms.form_of(request)
+        verb = form.pop("do", "")
+        try:
+            await desk.do(request.user, task_id, verb, form)
+        except Problem as problem:
+            view = await desk.view(request.user, task_id, 0)
+            return pages.render_form(
+                request, "tasks/task.html", problem, form=form, verb=verb, **view
+            )
+        return pages.redirect(f"/tasks/{task_id}" + "#thread" * (verb == "say"))
+
+    return [pages.router(show_task, act_on_task)]
+
+
+def _offered(me: Caller, task: Task, sight: Sight) -> Offered:
+    is_open, is_mine = task.state in OPEN, task.person_id in sight.names
+    return Offered(
+        work=task.assignee == actor_of(me) and task.state in (State.PENDING, State.IN_PROGRESS),
+        review=task.reviewer == actor_of(me) and task.state is State.IN_REVIEW,
+        plan=is_open and is_mine and task.is_plan_open,
+        say=is_open and sight.has_part_in(task),
+        end=is_open and (is_mine or task.agent_id in sight.agents or Role.ADMIN in me.roles),
+    )
+
+
+def _submission(form: dict[str, str]) -> Submission:
+    """Its fields are `summary`, `output:NAME`, and `evidence:N` from 0. Empty ones are not sent."""
+    outputs = {
+        n.removeprefix("output:"): text for n, text in form.items() if n.startswith("output:")
+    }
+    evidence = [form.get(f"evidence:{number}", "") for number in range(_MOST_EVIDENCE)]
+    while evidence and not evidence[-1]:
+        evidence.pop()
+    work = {"summary": form.get("summary", ""), "outputs": outputs, "evidence": evidence}
+    return forms.read(work, Submission)

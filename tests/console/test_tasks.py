@@ -1,0 +1,117 @@
+import pytest
+
+from tests.support import eventually
+from tests.support.browser import find, signed_in
+from tests.support.chromium import assert_usable, expect
+from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.runs import give_runner, run_once
+from tests.support.tasks import act, envelope, post_task, shown_task, start_task
+
+TRICK = "</title></textarea><script>alert(1)</script>\u202e"
+LEAD = LEADS[0]
+
+
+def human_step(remit, **keys):
+    return post_task(remit, authority={"person": SUPPORT}, reviewer={"person": LEAD}, **keys)
+
+
+def test_text_stays_text_on_every_page(remit):
+    task = human_step(remit, goal=TRICK, inputs=[TRICK], acceptance=[TRICK])
+    me = signed_in(remit, SUPPORT)
+    assert me.submit(f"/tasks/{task}", do="say", text=TRICK).status_code == 303
+    refused = me.submit(f"/tasks/{task}", do="complete", summary=TRICK[:-1])
+    assert refused.status_code == 400 and "alert(1)&lt;/script&gt;</textarea>" in refused.text
+    paths = "/", "/tasks", "/tasks?state=pending", f"/tasks/{task}", f"/tasks/{task}/graph"
+    for page in (refused, *map(me.get, paths)):
+        assert "&lt;script&gt;" in page.text
+        assert "<script>alert" not in page.text and "\u202e" not in page.text
+
+
+def test_a_stranger_sees_nothing_and_an_auditor_can_do_nothing(remit):
+    task = post_task(remit)
+    stranger, auditor = signed_in(remit, LEAD), signed_in(remit, AUDITOR)
+    assert task not in stranger.get("/tasks").text
+    assert stranger.get(f"/tasks/{task}").status_code == 404
+    assert stranger.get(f"/tasks/{task}/graph").status_code == 404
+    assert stranger.submit(f"/tasks/{task}", do="cancel").status_code == 404
+    assert task in auditor.get("/tasks").text and len(remit.events(type="audit.details_read")) == 1
+    assert 'name="do"' not in auditor.get(f"/tasks/{task}").text
+    assert auditor.submit(f"/tasks/{task}", do="cancel").status_code == 403
+    assert auditor.get("/tasks", state="lost").status_code == 400
+    assert shown_task(remit, task)["state"] == "pending"
+
+
+def test_a_review_holds_only_for_the_work_that_was_shown(remit):
+    task, token, reviewer = human_step(remit), remit.person_token(SUPPORT), signed_in(remit, LEAD)
+    assert task not in reviewer.get("/").text
+    ok(act(remit, "complete", task, token))
+    assert task in reviewer.get("/").text
+    seen = find('name="claim" value="(.*?)"', reviewer.get(f"/tasks/{task}"))
+    ok(act(remit, "send-back", task, remit.person_token(LEAD), reason="Again"))
+    ok(act(remit, "complete", task, token))
+    assert reviewer.submit(f"/tasks/{task}", do="accept", claim=seen).status_code == 409
+
+
+def test_a_task_is_stopped_and_cancelled_from_its_page(remit):
+    (task, token), me = start_task(remit), signed_in(remit, SUPPORT)
+    assert me.submit(f"/tasks/{task}", do="stop", reason="Looping").status_code == 303
+    denied = remit.call("billing:get_invoice", {"invoice_id": "inv_1"}, token).json()
+    assert denied["code"] == "stopped" and denied["id"] in me.get(f"/tasks/{task}").text
+    assert me.submit(f"/tasks/{task}", do="cancel", reason="No need").status_code == 303
+    assert shown_task(remit, task)["remark"] == "No need"
+
+
+def test_spend_shows_only_what_is_theirs_to_see(remit):
+    remit.call("billing:get_invoice", {"invoice_id": "inv_1"})
+    me, other = signed_in(remit, SUPPORT), signed_in(remit, LEAD)
+    eventually(lambda: "refund-bot" in me.get("/spend").text)
+    assert "refund-bot" not in other.get("/spend").text + me.get("/spend", month="2001-01").text
+    assert me.get("/spend", month="soon").status_code == 400
+
+
+def press(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+    page.wait_for_load_state()
+    assert_usable(page)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+def test_a_person_does_a_step_from_their_inbox_and_another_reviews_it(remit, tabs):
+    doer, reviewer = tabs.signed_in(remit, SUPPORT), tabs.signed_in(remit, LEAD)
+    task = human_step(remit, goal="Check", acceptance=["It adds up"], outputs_expected=["total"])
+    press(doer, "Check", "link")
+    doer.get_by_label("Output: total").fill("40")
+    doer.get_by_label("Evidence: It adds up").fill("Added twice")
+    press(doer, "Hand in for review")
+    expect(reviewer.locator("#waiting")).to_contain_text("1")
+    press(reviewer, "Check", "link")
+    expect(reviewer.get_by_text("Added twice")).to_be_visible()
+    press(reviewer, "Accept")
+    shown = shown_task(remit, task)
+    assert (shown["state"], shown["work"]["outputs"]) == ("completed", {"total": "40"})
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+def test_a_plan_of_fifty_is_approved_and_followed(remit, tabs):
+    give_runner(remit, command=["sh", "-c", "echo Gave up; exit 1"])
+    run_once(remit, task := post_task(remit, goal="Migrate", budget={"tool_calls": 500}))
+    token = remit.agent_token(task=task)
+    remit.call("billing:get_invoice", {"invoice_id": "inv_1"}, token)
+    ok(remit.request("PUT", f"/v1/tasks/{task}/artifacts/plan.md", token, content=b"Steps"))
+    plan = [envelope(name=f"s{n}", depends_on=[f"s{n // 3}"] if n else []) for n in range(50)]
+    first, *_ = ok(act(remit, "split", task, token, subtasks=plan, needs_approval=True))["subtasks"]
+    page = tabs.signed_in(remit, SUPPORT)
+    assert_usable(page)
+    press(page, "Migrate", "link")
+    with page.expect_download() as artifact:
+        page.get_by_role("link", name="plan.md").click()
+    assert artifact.value.path().read_text() == "Steps" and "Gave up" in page.content()
+    press(page, "Approve the plan")
+    assert shown_task(remit, first)["state"] == "pending"
+    press(page, "Graph", "link")
+    expect(page.locator(".graph a")).to_have_count(51)
+    expect(page.locator("tbody tr")).to_have_count(51)
+    for name in ("Tasks", "All blocked", "Spend"):
+        press(page, name, "link")
