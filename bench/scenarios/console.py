@@ -26,7 +26,7 @@ SQL = Queries(__file__)
 _TARGET = at_most(100)
 _TIMES, _WAITING = 15, 50
 _PAGES = [
-    *("/", "/glance", "/my-name", "/account", "/accounts", "/stops", "/exports"),
+    *("/", "/glance", "/my-name", "/account", "/accounts", "/stops", "/exports", "/spend"),
     *("/activity", "/activity?status=denied", "/activity?type=*", f"/activity?person={PERSON}"),
     *(f"/overview?last={last}" for last in ("24h", "30d")),
     *(f"/governance{tab}?last=30d" for tab in ("", "/connectors", "/connectors/echo", "/rules")),
@@ -45,16 +45,21 @@ def run(wrk: Wrk, rows: int) -> Iterator[Row]:
         token = server.token()
         for number in range(_WAITING):  # And a page of calls whose details open.
             held = _call(server, token, "held:send", ARGS | {"ticket": f"T-{number}"})
-        browser = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-        )
-        browser.open(server.command("open", "--person", PERSON, "--print")).close()
+        browser = signed_in(server, PERSON)
         pages = {path: path for path in _PAGES}
         pages |= {"A finished call": f"/calls/{first}", "A waiting call": f"/calls/{held}"}
         for name, path in pages.items():
-            yield Row(f"{name}, median", _median_ms(browser, server.url + path), "ms", _TARGET)
+            yield Row(f"{name}, median", median_ms(browser, server.url + path), "ms", _TARGET)
         report = f"{server.url}/v1/audit/report?since=2020-01-01"
-        yield Row("Evidence report of the whole log", _median_ms(browser, report, 3), "ms")
+        yield Row("Evidence report of the whole log", median_ms(browser, report, 3), "ms")
+
+
+def signed_in(server: Remit, person: str) -> urllib.request.OpenerDirector:
+    browser = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+    )
+    browser.open(server.command("open", "--person", person, "--print")).close()
+    return browser
 
 
 def _held_connector(upstream: str) -> governance.Files:
@@ -87,7 +92,7 @@ async def _fill_counts(url: str, upstream: str) -> None:
         await connection.close()
 
 
-def _median_ms(browser: urllib.request.OpenerDirector, url: str, times: int = _TIMES) -> float:
+def median_ms(browser: urllib.request.OpenerDirector, url: str, times: int = _TIMES) -> float:
     """From sending the request to the last byte, over loopback."""
     taken = []
     for _ in range(times):

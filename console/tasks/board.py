@@ -10,7 +10,7 @@ from core.problems import Problem
 from core.web import SIGNED_IN, Asked, Routes
 from tasks.board.reading import Filter, Reading
 
-_IN_A_COLUMN, _IN_A_LIST, _DRAWN = 8, 50, 150
+_IN_A_COLUMN, _IN_A_LIST, _DRAWN = 6, 50, 150
 
 
 def routes(pages: Pages, reading: Reading) -> Routes:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
-from statistics import fmean
 from typing import NamedTuple, TypeAlias
 
 from tasks.board.views import Graph, Summary
@@ -113,13 +112,29 @@ def _middles(links: Links, columns: dict[str, int]) -> dict[Place, int]:
         by_column[place.column].append(place)
     middles: dict[Place, int] = {}
     for column in sorted(by_column):
-        before = {p: [middles[each] for each in links[p]] or [0] for p in by_column[column]}
         free = _MARGIN
-        for _, place in sorted((fmean(heights), place) for place, heights in before.items()):
-            half = (HEIGHT if columns[place.task] == column else _LANE) // 2
-            middles[place] = max(free + half, min(before[place]))
-            free = middles[place] + half + _GAP
+        levels = {p: min(map(middles.__getitem__, links[p]), default=0) for p in by_column[column]}
+        for level, place in sorted(zip(levels.values(), levels, strict=True)):
+            middles[place] = max(free + _half(place, columns), level)
+            free = middles[place] + _half(place, columns) + _GAP
+    return _lowered(middles, links, columns)
+
+
+def _lowered(middles: dict[Place, int], links: Links, columns: dict[str, int]) -> dict[Place, int]:
+    """Each then sinks towards the highest that it leads to, so that branches run straight."""
+    wanted: dict[Place, int] = {}
+    floors: dict[int, int] = {}
+    for place, middle in reversed(middles.items()):  # From the right, and from below.
+        half, level = _half(place, columns), wanted.get(place, middle)
+        middles[place] = max(middle, min(level, floors.get(place.column, level + half) - half))
+        floors[place.column] = middles[place] - half - _GAP
+        for source in links[place]:
+            wanted[source] = middles[place]
     return middles
+
+
+def _half(place: Place, columns: dict[str, int]) -> int:
+    return (HEIGHT if columns[place.task] == place.column else _LANE) // 2
 
 
 def _lines(links: Links, columns: dict[str, int], middles: dict[Place, int]) -> list[Line]:

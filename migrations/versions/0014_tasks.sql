@@ -62,9 +62,10 @@ CREATE INDEX ON tasks (agent_id, id);
 CREATE INDEX ON tasks (assignee_id, id) WHERE assignee_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_id, id) WHERE reviewer_id IS NOT NULL;
 CREATE INDEX ON tasks (reviewer_agent, id) WHERE reviewer_agent IS NOT NULL;
--- These two find what waits for a person, which each open page of the console keeps asking.
+-- These three find what waits for a person, which each open page of the console keeps asking.
 CREATE INDEX ON tasks (assignee_id, id) WHERE assignee_id IS NOT NULL AND state IN ('pending', 'in_progress');
 CREATE INDEX ON tasks (reviewer_id, id) WHERE state = 'in_review';
+CREATE INDEX ON tasks (person_id) WHERE state = 'in_review' AND cause = 'shadowed';
 CREATE INDEX ON tasks (parent_id, id) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON tasks (id) WHERE is_plan_open;
 CREATE INDEX ON tasks USING gin (ancestors) WITH (fastupdate = off) WHERE parent_id IS NOT NULL;

@@ -33,5 +33,8 @@ SELECT EXISTS (SELECT FROM tasks WHERE state = 'in_review' AND reviewer_agent = 
 -- name: waiting
 (SELECT id, 'work' FROM tasks WHERE assignee_id = $1 AND state IN ('pending', 'in_progress') ORDER BY id LIMIT $3)
 UNION ALL (SELECT id, 'review' FROM tasks WHERE reviewer_id = $1 AND state = 'in_review' ORDER BY id LIMIT $3)
+UNION ALL (
+    SELECT id, 'review' FROM tasks
+    WHERE reviewer_id IS NULL AND state = 'in_review' AND cause = 'shadowed' AND person_id = ANY ($2))
 UNION ALL (SELECT id, 'plan' FROM tasks WHERE is_plan_open AND person_id = ANY ($2) AND ended_at IS NULL)
 ORDER BY id LIMIT $3

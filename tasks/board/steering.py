@@ -163,8 +163,12 @@ class Steering(Struct):
         return (await rows.get(self.database, mandate.task_id)).agents == mandate.agents
 
 
-def _require_reviewer(caller: Caller, sight: Sight, task: Task) -> None:
+def may_review(caller: Caller, sight: Sight, task: Task) -> bool:
     """Work done in shadow is also its person's to judge, unless another person reviews it."""
     stands_in = task.cause == "shadowed" and not task.reviewer_id and task.person_id in sight.names
-    if actor_of(caller) != task.reviewer and not stands_in:
+    return stands_in or actor_of(caller) == task.reviewer
+
+
+def _require_reviewer(caller: Caller, sight: Sight, task: Task) -> None:
+    if not may_review(caller, sight, task):
         raise Forbidden("Only the task's reviewer can accept it, or send it back.")

@@ -4,7 +4,7 @@ from tests.support import eventually
 from tests.support.browser import find, signed_in
 from tests.support.chromium import assert_usable, expect
 from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
-from tests.support.runs import give_runner, run_once
+from tests.support.runs import give_runner
 from tests.support.tasks import act, envelope, post_task, shown_task, start_task
 
 TRICK = "</title></textarea><script>alert(1)</script>\u202e"
@@ -94,9 +94,11 @@ def test_a_person_does_a_step_from_their_inbox_and_another_reviews_it(remit, tab
 
 @pytest.mark.slow
 @pytest.mark.timeout(300)
-def test_a_plan_of_fifty_is_approved_and_followed(remit, tabs):
+def test_a_plan_of_fifty_is_approved_and_followed(remit, repo, tabs):
+    repo.replace("remit.yaml", "[operations]}", "[operations], quota: {tool_calls: 900}}")
     give_runner(remit, command=["sh", "-c", "echo Gave up; exit 1"])
-    run_once(remit, task := post_task(remit, goal="Migrate", budget={"tool_calls": 500}))
+    task = post_task(remit, goal="Migrate", budget={"tool_calls": 500})
+    remit.run("worker", "--task", task)
     token = remit.agent_token(task=task)
     remit.call("billing:get_invoice", {"invoice_id": "inv_1"}, token)
     ok(remit.request("PUT", f"/v1/tasks/{task}/artifacts/plan.md", token, content=b"Steps"))
@@ -115,3 +117,4 @@ def test_a_plan_of_fifty_is_approved_and_followed(remit, tabs):
     expect(page.locator("tbody tr")).to_have_count(51)
     for name in ("Tasks", "All blocked", "Spend"):
         press(page, name, "link")
+    expect(page.locator(".quotas")).to_contain_text("of 900")

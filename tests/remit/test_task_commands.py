@@ -55,6 +55,8 @@ def test_a_plan_is_read_approved_and_steered(remit, task_command):
     task_command(*shown.partition("remit task ")[2].split())
     assert task_command("graph", task).splitlines()[3].split()[:4] == ["3", "1", "2", second]
     task_command("reassign", first, "--person", LEADS[0])
+    task_command("reassign", first, "--person", LEADS[1], "--as-reviewer")
+    assert LEADS[1] in task_command("show", first)
     task_command("say", first, "Over to you")
     assert "cancelled" in task_command("cancel", first, "--reason", "Not needed")
     assert shown_task(remit, second)["cause"] == "dependency_ended"

@@ -1,6 +1,8 @@
 import asyncio
 import inspect
 from decimal import Decimal
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +18,9 @@ from remit_client import (
     Task,
     heartbeat,
 )
+from remit_client.local import ask
+from remit_client.testing import LocalRemit
+from tests.sdk.test_testing import blocks
 from tests.support import eventually
 from tests.support.deployment import SUPPORT, ok
 from tests.support.tasks import act, envelope, post_task, shown_task, start_task
@@ -136,3 +141,16 @@ def test_a_lease_keeps_another_task_out(remit, upstream, agent):
                 second.call(*note)
             first.release_lease("invoice/inv_1")
             second.call(*note)
+
+
+def test_the_manuals_agent_is_tested_with_the_helpers(remit, upstream):
+    exec(next(block for block in blocks("python") if block.startswith("# agent.py")), names := {})
+    server = SimpleNamespace(url=remit.url, home=remit.deployment.home)
+    server.ask = partial(ask, server.home, server.url)
+    local = LocalRemit(server)
+    wanted = envelope(inputs=["inv_1"], acceptance=["Found"], reviewer={"person": SUPPORT})
+    task = local.post_task(wanted, by=SUPPORT)
+    with local.client("refund-bot", SUPPORT) as client:
+        names["by_itself"](client)
+    assert local.task(task).work.evidence == ["artifact:report"]
+    assert local.act_on_task(task, "accept", by=SUPPORT).state == "completed"

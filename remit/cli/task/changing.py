@@ -119,10 +119,21 @@ def reject_plan(
 
 
 def reassign(
-    task: str, /, *, agent: str | None = None, person: str | None = None, as_json: AsJson = False
+    task: str,
+    /,
+    *,
+    agent: str | None = None,
+    person: str | None = None,
+    as_reviewer: bool = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Give a task to another agent or person. Its present claim ends."""
-    _move(task, "reassign", as_json, agent=agent, person=person)
+    """Give a task to another agent or person. Its present claim ends.
+
+    Args:
+        as_reviewer: Make them its reviewer instead, and change nothing else.
+    """
+    named = {kind: name for kind, name in (("agent", agent), ("person", person)) if name}
+    _move(task, "reassign", as_json, **({"reviewer": named} if as_reviewer else named))
 
 
 def cancel(task: str, /, *, reason: str | None = None, as_json: AsJson = False) -> None:

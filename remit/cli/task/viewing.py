@@ -128,6 +128,7 @@ def _fields(task: Json) -> Json:
         "scopes": " ".join(who["scopes"]),
         "spent": ", ".join(_spending(task)),
         "deadline": task["deadline"] and local_time(task["deadline"]),
+        "earlier writes": task["earlier_writes"]["count"] or None,
         "part of": task["parent"],
         "depends on": " ".join(task["depends_on"]),
         "subtasks": " ".join(task["subtasks"]),

@@ -21,4 +21,5 @@ def test_people_hear_of_a_plan_a_task_and_a_review_when_each_is_their_turn(remit
     ok(act(remit, "complete", sub, remit.person_token(LEADS[0])))
     assert told()[2:] == [(LEADS[1], "A task waits for your review")]
     text = heard.mail.received[-1][1].get_body(["plain"]).get_content()
-    assert sub in text and "secret" not in text and not heard.pager.received
+    assert f"{remit.url}/tasks/{sub}" in text
+    assert "secret" not in text and not heard.pager.received

@@ -31,6 +31,8 @@ def of_task(task: Shown, is_own: bool, thread: Thread, artifacts: list[Artifact]
     """The goal of the agent's own task is its instruction. That of another task is not."""
     messages, more_after = _first_of(thread)
     facts = _picked(task, *_FACTS, *(_WANTED if is_own else ()))
+    if task.earlier_writes.count:
+        facts["earlier_writes"] = task.earlier_writes
     if more_after is not None:
         facts["more_messages_after"] = more_after
     words = _picked(task, *(() if is_own else _WANTED), "inputs", "remark", "work")

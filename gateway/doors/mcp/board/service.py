@@ -69,7 +69,7 @@ class BoardTools(Struct):
         found = await rows.find(self.reading.database, [mandate.task_id])
         if not (found and found[0].honours(mandate)):
             return []
-        offered = _FOR_HOLDERS if found[0].mandate().agents == mandate.agents else _FOR_HELPERS
+        offered = _FOR_HOLDERS if found[0].agents == mandate.agents else _FOR_HELPERS
         leasing = [tools.LEASE] if could_write(live, mandate, person) else []
         return [tool.described for tool in (*offered, *leasing)]
 

@@ -67,7 +67,8 @@ READ = _tool(
     "Read a task",
     "Gives a task: its goal, the acceptance lines and outputs that it needs, the budget left, its "
     "subtasks, artifacts and thread, and any work handed in. Read yours first: a `remark` says why "
-    "it came back to you. Give an id for a subtask, a dependency, or a task to review. If you have "
+    "it came back to you, and `earlier_writes` are calls of earlier tries: do not repeat them. "
+    "Give an id for a subtask, a dependency, or a task to review. If you have "
     "no task of your own, it lists those that wait for your review.",
     _object(task=_WHICH, after=_start("Give only the messages after this number.")),
     Effect.READ,
