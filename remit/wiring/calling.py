@@ -161,7 +161,7 @@ def _claims(base: Base, keys: IdempotencyKeys, labels: RunLabels) -> list[Claim]
         Proposals(base.vault, throttled),
         business,
         PendingCalls(base.vault, throttled),
-        labels,
         Budgets(),
+        labels,  # After their task's row, as the board locks them.
         Leases(base.vault),
     ]

@@ -76,6 +76,7 @@ class Board:
         for task, draft in zip(tasks, drafts, strict=True):
             await self.labels.inherit(connection, task, done & set(draft.depends_on), by)
             event = event_of(CREATED, task, by, **_terms(task), depends_on=draft.depends_on)
+            await self._log.append(connection, event)
             await self._announce(connection, task, event)
         return tasks
 
@@ -163,12 +164,12 @@ class Board:
         return task
 
     async def _save(self, connection: Connection, task: Task, by: Caller) -> None:
-        await rows.save(connection, task)
         facts = {"claim": task.claim, "cause": task.cause, "category": task.category}
-        await self._announce(connection, task, event_of(MOVED_TO[task.state], task, by, **facts))
+        event = event_of(MOVED_TO[task.state], task, by, **facts)
+        await rows.save(connection, task, self._log.row(event))
+        await self._announce(connection, task, event)
 
     async def _announce(self, connection: Connection, task: Task, event: Event) -> None:
-        await self._log.append(connection, event)
         if task.state is State.PENDING:
             await signal(connection, READY)
         for listener in self._listeners:

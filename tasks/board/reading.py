@@ -63,10 +63,9 @@ class Reading(Struct):
 
     async def show(self, caller: Caller, task: Task, sight: Sight | None = None) -> Shown:
         """Checks no permission."""
-        texts = await self.board.texts.of(self.database, task.id)
-        needs, subtasks, labels, waiting = await one_row(
-            self.database, SQL.neighbours, task.id, task.person_id
-        )
+        found = await one_row(self.database, SQL.neighbours, task.id, task.person_id)
+        needs, subtasks, labels, waiting, sealed = found
+        texts = (await self.board.texts.unseal([task.id], sealed))[task.id]
         await self.disclose(caller, sight or Sight(names=(caller.id,), person_id=caller.id), [task])
         people = await self.addresses(caller, _people([task]))
         writes = await history.earlier_writes(self.database, task)

@@ -5,7 +5,8 @@ SELECT ARRAY(SELECT needs FROM task_dependencies WHERE task_id = $1 ORDER BY nee
         AS labels,
     ARRAY(SELECT call_id FROM approvals a JOIN reservations USING (call_id) JOIN open_calls ON id = call_id
         WHERE a.person_id = $2 AND task_id = $1 AND stage IN ('pending', 'approved') ORDER BY 1)
-        AS waiting_calls
+        AS waiting_calls,
+    ARRAY(SELECT (task_id, kind, sealed) FROM task_texts WHERE task_id = $1) AS texts
 
 -- name: page
 SELECT *, now() FROM tasks WHERE {where} ORDER BY id DESC LIMIT {limit}

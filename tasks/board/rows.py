@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 import asyncpg
 import msgspec
 
+from audit.log import Row
 from core.database import Connection, Database
 from core.ids import is_id
 from core.problems import NotFound
@@ -31,6 +32,7 @@ def _with_columns(sql: str, columns: list[str]) -> str:
 
 
 _ADD, _SAVE = _with_columns(SQL.add, _COLUMNS), _with_columns(SQL.save, _CHANGING)
+_SAVE_AND_RECORD = SQL.save_and_record.format(save=_SAVE, number=len(_CHANGING) + 2)
 
 
 class NoSuchTask(NotFound):
@@ -62,7 +64,7 @@ async def lock_alone(connection: Connection, task_id: str) -> Task:
 
 
 async def lock(connection: Connection, task_id: str) -> Task:
-    """With its parent and its open subtasks, in the order in which calls lock them."""
+    """With its parent, open subtasks and dependents, in the order in which calls lock them."""
     task = await get(connection, task_id)
     await lock_person(connection, task.person_id)
     await connection.execute(SQL.lock_family, task.id, task.parent_id)
@@ -77,9 +79,13 @@ async def add(connection: Connection, task: Task) -> None:
     await connection.execute(_ADD, *(getattr(task, name) for name in _COLUMNS))
 
 
-async def save(connection: Connection, task: Task) -> None:
-    """Leaves what is spent alone."""
-    await connection.execute(_SAVE, *(getattr(task, name) for name in _CHANGING), task.id)
+async def save(connection: Connection, task: Task, audit: Row | None = None) -> None:
+    """Leaves what is spent alone. An audit row goes with it, to spare a round trip."""
+    values = *(getattr(task, name) for name in _CHANGING), task.id
+    if audit:
+        await connection.execute(_SAVE_AND_RECORD, *values, [audit])
+    else:
+        await connection.execute(_SAVE, *values)
 
 
 async def close_empty_plan(connection: Connection, task_id: str) -> None:

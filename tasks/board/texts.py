@@ -1,7 +1,7 @@
 """What people and agents wrote for a task. It may be personal, so it is encrypted and erasable."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -58,8 +58,12 @@ class TextStore:
     async def of_all(
         self, connection: Connection | Database, task_ids: Collection[str], kinds: Collection[str]
     ) -> dict[str, Texts]:
+        return await self.unseal(task_ids, await connection.fetch(SQL.find, task_ids, list(kinds)))
+
+    async def unseal(self, task_ids: Collection[str], rows: Iterable[Any]) -> dict[str, Texts]:
+        """Each row is a task's id, a kind, and what is sealed."""
         found: dict[str, dict[str, Any]] = defaultdict(dict)
-        for task_id, kind, sealed in await connection.fetch(SQL.find, task_ids, list(kinds)):
+        for task_id, kind, sealed in rows:
             json = await self._vault.unseal(sealed, f"{task_id}/{kind}")
             found[task_id][kind] = msgspec.json.decode(json)
         return {id: msgspec.convert(found[id], Texts) for id in task_ids}
