@@ -26,7 +26,7 @@ def test_an_auditor_goes_from_the_overview_to_trying_a_call(remit, repo, tabs):
     repo.commit()
     ok(remit.post("/v1/sync"))
     page = tabs.signed_in(remit, AUDITOR)
-    eventually(lambda: "Under 1 min" in page.request.get("/overview").text())
+    eventually(lambda: "Under 1 min" in page.evaluate("fetch('/overview').then(r => r.text())"))
 
     follow(page, "Overview")
     expect(page.get_by_role("img", name="calls by hour")).to_be_visible()
