@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from audit.events import Actor, Event
 from audit.log import AuditLog
 from core.caller import Caller
-from core.database import Database, one_row
+from core.database import Database, one_row, transaction
 from core.ids import is_id
 from core.problems import NotFound, Problem
 from core.sql import Queries
@@ -131,7 +131,9 @@ class Reading(Struct):
         conditions = [each async for each in self._about_people(wanted)]
         where, values = _where(sight, [*conditions, *_conditions(wanted)])
         sql = SQL.page.format(where=where, limit=wanted.limit)
-        return rows.tasks_of(await self.database.fetch(sql, *values))
+        async with transaction(self.database) as connection:
+            await connection.execute(SQL.plan_for_values)
+            return rows.tasks_of(await connection.fetch(sql, *values))
 
     async def _page_of(
         self, caller: Caller, sight: Sight, tasks: list[Task], after: str | None = None

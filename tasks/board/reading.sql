@@ -39,3 +39,7 @@ UNION ALL (
     WHERE reviewer_id IS NULL AND state = 'in_review' AND cause = 'shadowed' AND person_id = ANY ($2))
 UNION ALL (SELECT id, 'plan' FROM tasks WHERE is_plan_open AND person_id = ANY ($2) AND ended_at IS NULL)
 ORDER BY id LIMIT $3
+
+-- name: plan_for_values
+-- A plan for anyone walks the whole board to find that this person has few tasks.
+SET LOCAL plan_cache_mode = force_custom_plan
