@@ -17,7 +17,7 @@ from gateway.connectors.protocol import CallError
 from gateway.intent import Intent
 from policies.arguments import Args, with_integers
 from policies.decide import decide
-from policies.decision import Decision, Denial, Status
+from policies.decision import Code, Decision, Denial, Status
 from policies.defaults import ArgPath, filled_in
 from policies.definitions import Effect
 from policies.request import Person, Request
@@ -27,6 +27,7 @@ from tasks.leases.lease import holder_of
 SEND_WINDOW = 5.0  # Seconds from admission, after which a call is no longer sent.
 _SWEEP_GRACE = 2.0
 _STAGES = {Status.PENDING_APPROVAL: Stage.PENDING, Status.RUNNING: Stage.RUNNING}
+_DEMOTED = "Its agent went into shadow while this call waited, and can now only propose it."
 _encode = msgspec.json.Encoder().encode
 
 
@@ -78,6 +79,9 @@ class Attempt:
         self.earlier: str | None = None  # The call that answers this one, if it is a repeat.
         self.fence: int | None = None  # Of the lease that it was admitted under.
         self._is_refused = False
+        if intent.approved and self.decision.status is Status.SHADOWED:
+            # A proposal holds nothing, so this must end, and free what it held while it waited.
+            self.refuse(Denial(Code.INACTIVE, _DEMOTED))
         self._error: CallError | None = None
         self.shown_args, self.secrets = self._hide_secrets()
         self._fingerprint: bytes | None = None

@@ -52,11 +52,10 @@ class Initiator(Struct, frozen=True, omit_defaults=True):
     origin: InitiatorKind
     origin_id: str = ""  # After a hand-over, what `id` was before any.
 
-    def people(self, on_behalf_of: str, adoption: Adoption | None = None) -> set[str]:
-        """The person that a run is for, and those who set it, or this call of it, going."""
-        people = {on_behalf_of, adoption.by} if adoption else {on_behalf_of}
+    def people(self, on_behalf_of: str) -> set[str]:
+        """The person that a run is for, and whoever set it going."""
         starter = self.id if self.kind == "person" else self.origin_id
-        return people | {starter} if self.origin == "person" and starter else people
+        return {on_behalf_of, starter} if self.origin == "person" and starter else {on_behalf_of}
 
 
 class Mandate(Struct, frozen=True, kw_only=True):

@@ -87,7 +87,12 @@ class Call(Struct, kw_only=True):
 
     @property
     def involved(self) -> set[str]:
-        return self.initiator.people(self.on_behalf_of, self.adoption)
+        return self.initiator.people(self.on_behalf_of)
+
+    @property
+    def adopters(self) -> set[str]:
+        """They chose none of its arguments, so they may vote as they could on a live agent's."""
+        return {self.adoption.by} if self.adoption else set()
 
     @property
     def voters(self) -> set[str]:
@@ -97,7 +102,7 @@ class Call(Struct, kw_only=True):
     @property
     def mentioned(self) -> set[str]:
         judge = {self.proposal.judged_by} if self.proposal and self.proposal.judged_by else set()
-        return self.involved | judge | {vote.person for vote in self._votes}
+        return self.involved | self.adopters | judge | {vote.person for vote in self._votes}
 
     @property
     def _votes(self) -> list[Vote]:

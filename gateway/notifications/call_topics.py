@@ -11,6 +11,7 @@ from audit.events import Event
 from audit.log import Entry
 from gateway.calls.call import Call, call_url
 from gateway.calls.details import OVERRAN
+from gateway.calls.proposal import LIFE
 from gateway.notifications.audience import Audience
 from gateway.notifications.message import Message, moment
 from gateway.notifications.notice import Notice, Sources, Topic, alert
@@ -37,6 +38,24 @@ async def _approval_requested(sources: Sources, entry: Entry) -> Notice | None:
     advice = "Read the exact arguments in Remit, and decide there."
     message = _about(call, event, "approval.requested", title, facts, advice, approval.url)
     return Notice(message, audience)
+
+
+async def _proposed(sources: Sources, entry: Entry) -> Notice:
+    """Of the backlog, and not of one call: an agent in shadow may propose all day."""
+    event = entry.event
+    assert event.on_behalf_of
+    person = await sources.directory.get(event.on_behalf_of)
+    message = Message(
+        type="proposals.waiting",
+        time=event.time,
+        title=f"{event.agent_id} runs in shadow, and has new proposals",
+        people={"for": person.email},
+        advice=f"Nothing was executed. Adopt or decline each within {LIFE.days} days.",
+        url=f"{sources.base_url}/proposals",
+    )
+    account = person.service_account
+    audience = Audience(groups=[account.owner]) if account else Audience(people=[person.id])
+    return Notice(message, audience, hourly_for=f"{event.agent_id} {person.id}")
 
 
 async def _outcome_unknown(sources: Sources, entry: Entry) -> Notice:
@@ -103,6 +122,7 @@ def _about(
 TOPICS = [
     Topic("call.decided", _approval_requested, lambda e: e.status is Status.PENDING_APPROVAL),
     Topic("call.decided", _definition_changed, lambda e: e.code is Code.DEFINITION_CHANGED),
+    Topic("call.decided", _proposed, lambda e: e.status is Status.SHADOWED),
     Topic("call.finished", _outcome_unknown, lambda e: e.status is Status.UNKNOWN),
     Topic("call.finished", _overran, lambda e: OVERRAN in e.facts),
     Topic("call.late_outcome", _late_outcome),

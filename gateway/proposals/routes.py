@@ -9,9 +9,8 @@ from gateway.calls.pages import MAX_PAGE, CallPage
 from gateway.proposals.rates import AdoptionRates, AdoptionReport
 from gateway.proposals.service import Declining, ProposalService
 
-_JUDGES = (
-    AGENTS_AND_PEOPLE  # An agent is let this far to be told, with a 403, that it cannot judge.
-)
+# An agent is let this far to be told, with a 403, that it cannot judge.
+_JUDGES = AGENTS_AND_PEOPLE
 _TAGS = ["Proposals"]
 
 

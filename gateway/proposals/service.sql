@@ -1,13 +1,13 @@
 -- name: own
 SELECT call_id, length(held_args) AS size FROM proposals
-WHERE state = 'open' AND expires_at > now() AND call_id > coalesce($1, first_id_at('epoch'))
+WHERE state = 'open' AND expires_at > now() AND call_id > greatest($1, first_unarchived_id())
     AND agent_id = coalesce($3, agent_id)
     AND person_id = ANY ($4::uuid || ARRAY(SELECT id FROM people WHERE email = ANY ($5)))
 ORDER BY call_id LIMIT $2
 
 -- name: everyones
 SELECT call_id, length(held_args) AS size FROM proposals
-WHERE state = 'open' AND expires_at > now() AND call_id > coalesce($1, first_id_at('epoch'))
+WHERE state = 'open' AND expires_at > now() AND call_id > greatest($1, first_unarchived_id())
     AND agent_id = coalesce($3, agent_id)
 ORDER BY call_id LIMIT $2
 

@@ -1,5 +1,6 @@
 -- name: due
-SELECT call_id FROM proposals WHERE state = 'open' AND expires_at <= now() ORDER BY expires_at LIMIT $1
+SELECT call_id FROM proposals
+WHERE state = 'open' AND (expires_at <= now() OR call_id < first_unarchived_id()) LIMIT $1
 
 -- name: erased
 SELECT call_id FROM proposals WHERE state = 'open' AND (person_id = $1 OR details_size(call_id) = 0)

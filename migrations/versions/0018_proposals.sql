@@ -15,7 +15,12 @@ CREATE TABLE proposals (
 CREATE UNIQUE INDEX ON proposals (request) WHERE state = 'open';
 CREATE INDEX ON proposals (person_id, agent_id) WHERE state = 'open';
 CREATE INDEX ON proposals (expires_at) WHERE state = 'open';
+CREATE INDEX ON proposals (call_id) WHERE state = 'open';
 CREATE INDEX ON proposals (agent_id, call_id);
+
+-- A proposal below this is archived, and so can no longer be read or judged.
+CREATE FUNCTION first_unarchived_id() RETURNS uuid LANGUAGE sql STABLE
+RETURN first_id_at((SELECT coalesce(max(until), 'epoch') FROM archived_months));
 
 CREATE TYPE proposal_want AS (
     place integer, call_id uuid, agent_id text, agent_version text, person_id uuid,

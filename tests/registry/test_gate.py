@@ -11,6 +11,7 @@ from tests.support.provider import Provider
 from tests.support.releases import (
     AGENT,
     SET,
+    demote_by_a_move,
     gate_agent,
     release,
     remove_action,
@@ -71,11 +72,8 @@ def test_a_version_that_went_live_with_no_pass_cannot_retry_until_green(remit):
     assert (note(remit)["status"], standing(remit)["result"]) == ("shadowed", failed)
 
 
-def test_a_move_to_another_repo_demotes_nobody_in_silence(remit, repo):
-    [[source]] = remit.deployment.sql("SELECT source FROM registry_state")
-    remit.deployment.sql("UPDATE registry_state SET source = $1", f"{source}-before")
-    gate_agent(repo)
-    remit.publish()
+def test_a_move_to_another_repo_demotes_nobody_in_silence(remit):
+    demote_by_a_move(remit)
 
     [demoted] = remit.events(type="agent.demoted")
     assert (demoted["facts"]["reason"], note(remit)["status"]) == ("unevaluated", "shadowed")
@@ -229,6 +227,7 @@ def test_the_commands_take_a_pull_request_through_the_gate(remit, repo, tmp_path
     assert remit.run("registry", "gate", repo.folder).returncode == 0  # It keeps its pass.
 
 
+@pytest.mark.slow
 def test_a_job_submits_with_the_eval_role_and_no_other(remit, repo):
     with closing(Provider()) as platform:
         token = job_token(remit, platform)

@@ -198,6 +198,7 @@ def test_an_unknown_base_is_refused(tree, base):
         judged(tree, base)
 
 
+@pytest.mark.slow
 def test_the_command_fails_what_a_sync_accepts_for_a_waived_agent(remit, repo):
     repo.append(AGENT, "max_pending: 7\n")
     done = remit.run("policy", "check", repo.folder, "--base", "HEAD")

@@ -12,7 +12,7 @@ from audit.retention.settings import Retention
 from audit.retention.statements import span_of
 from core.database import connect
 from core.ids import first_id_at
-from tests.support import exports
+from tests.support import eventually, exports
 from tests.support.deployment import AUDITOR, SUPPORT, Deployment, ok
 from tests.support.keeping import (
     READ,
@@ -23,6 +23,7 @@ from tests.support.keeping import (
     unrecorded,
     verdict_of,
 )
+from tests.support.shadow import add_judged
 
 MONTH = f"{datetime.now(UTC) - timedelta(days=95):%Y-%m}"
 SINCE, UNTIL = span_of(MONTH)
@@ -145,9 +146,13 @@ def test_an_archived_month_is_told_from_a_removal(server, tmp_path):
     held = hold(server, call=old)
     assert held in server.run("audit", "archive", MONTH, "--out", folder).stderr
     release(server, held)
+    add_judged(server, 1, "open")
+    sql("UPDATE proposals SET call_id = $1", old)
 
     done = server.run("audit", "archive", MONTH, "--out", folder)
     assert done.returncode == 0, done.stderr
+    assert ok(server.get("/v1/proposals"))["calls"] == []
+    eventually(lambda: sql("SELECT FROM proposals WHERE state = 'open'") == [])
     assert server.get(f"/v1/calls/{old}").status_code == 404
     assert server.events(type="log.archived")[0]["facts"]["month"] == MONTH
     assert any(f"archived rows of {MONTH}" in each for each in verdict_of(server)["not_proved"])

@@ -9,7 +9,8 @@ from tests.gateway.connectors.mcp.support import content, govern, plain_command
 from tests.gateway.notifications.support import drained, verified
 from tests.support import eventually, models
 from tests.support.deployment import ADMIN, SUPPORT, ok
-from tests.support.releases import AGENT, gate_agent, release, runs, submit
+from tests.support.releases import AGENT, demote_by_a_move, release, runs, submit
+from tests.support.shadow import note, propose, put_in_shadow
 from tests.support.sso import run
 
 AGENT_OWNER, CONNECTOR_OWNER = "support-tools@example.com", "billing-team@example.com"
@@ -177,13 +178,23 @@ def test_an_agents_owner_hears_of_a_refused_demotion_and_of_a_late_failure(remit
     assert heard.mail.recipients == [AGENT_OWNER] * 2
 
 
-def test_an_agents_owner_hears_of_a_demotion(remit, repo, heard):
-    remit.deployment.sql("UPDATE registry_state SET source = 'another repo'")
-    gate_agent(repo)
-    remit.publish()
+def test_an_agents_owner_hears_of_a_demotion(remit, heard):
+    demote_by_a_move(remit)
     drained(remit)
 
-    assert (alerts(heard), heard.mail.recipients) == (["agent.demoted"], [AGENT_OWNER])
+    assert sorted(alerts(heard)) == ["agent.demoted", "commit.refused"]
+    assert heard.mail.recipients == [AGENT_OWNER] * 2
+
+
+def test_a_person_hears_of_proposals_once_an_hour_and_not_what_is_in_them(remit, heard):
+    put_in_shadow(remit)
+    for text in ("First secret.", "Second secret."):
+        propose(remit, note(text))
+    drained(remit)
+
+    assert (alerts(heard), heard.mail.recipients) == ([], [SUPPORT])
+    text = heard.mail.received[0][1].get_body().get_content()
+    assert ("/proposals" in text, "secret" in text) == (True, False)
 
 
 def test_an_owner_who_has_left_alerts(remit, repo, heard):

@@ -91,7 +91,7 @@ def test_it_is_no_vote(remit, upstream):
     assert [request.json["amount"] for request in upstream.received] == [40, 900]
 
 
-def test_whoever_adopts_for_a_service_account_cannot_also_approve(remit, repo):
+def test_whoever_adopts_for_a_service_account_confirms_as_a_second_step(remit, repo):
     agent = KeyedAgent(remit)
     allow_everyone(repo)
     account = "{books: {owner: finance-leads, agents: [refund-bot], groups: [support]}}"
@@ -103,12 +103,17 @@ def test_whoever_adopts_for_a_service_account_cannot_also_approve(remit, repo):
 
     call = ok(adopt(remit, proposal, lead))
 
-    assert ok(remit.get("/v1/approvals", remit.person_token(lead)))["calls"] == []
-    assert remit.vote("approve", call["id"], lead).status_code == 403
-    ok(remit.vote("approve", call["id"], LEADS[1]))
+    (waiting,) = ok(remit.get("/v1/approvals", remit.person_token(lead)))["calls"]
+    assert (waiting["id"], waiting["approval"]["votes"]) == (call["id"], [])
+    ok(remit.vote("approve", call["id"], lead))
     assert remit.shown(call["id"], wait=20)["status"] == "succeeded"
 
+    large = propose(remit, refund(900, "inv_2"), agent.token(service_account="books"))
+    voted = ok(remit.vote("approve", ok(adopt(remit, large, lead))["id"], lead))
+    assert voted["status"] == "pending_approval"
 
+
+@pytest.mark.slow
 def test_it_is_decided_anew_and_a_denial_leaves_it_open(remit, repo, upstream):
     put_in_shadow(remit)
     proposal = propose(remit)
@@ -129,6 +134,7 @@ def test_it_is_decided_anew_and_a_denial_leaves_it_open(remit, repo, upstream):
     assert upstream.received == []
 
 
+@pytest.mark.slow
 def test_a_later_default_does_not_change_what_was_read(remit, repo, upstream):
     text = "        text: {type: string}\n"
     repo.replace("connectors/billing.yaml", text, f"{text}        public: {{default: false}}\n")
@@ -155,6 +161,7 @@ def test_a_business_key_holds_across_proposals_and_live_calls(remit, repo, upstr
     assert len(eventually(lambda: upstream.received)) == 1
 
 
+@pytest.mark.slow
 def test_it_outlives_its_task_but_not_a_stop_on_it(remit, repo):
     repo.write(
         "policies/new.yaml", """rules: [{id: in-tasks, when: 'task.id == ""', then: deny}]"""

@@ -10,7 +10,16 @@ from tests.support import eventually
 from tests.support.deployment import ADMIN, LEADS, SUPPORT, ok
 from tests.support.faults import LogTrap
 from tests.support.mcp_client import call_tool, text_of
-from tests.support.shadow import NOTE, add_judged, adopt, note, propose, put_in_shadow, state_of
+from tests.support.shadow import (
+    NOTE,
+    add_judged,
+    adopt,
+    note,
+    propose,
+    put_in_shadow,
+    refund,
+    state_of,
+)
 
 
 def listed(server, person, **query):
@@ -74,6 +83,22 @@ def test_people_list_their_own_and_overseers_an_agents(remit):
     assert remit.events(type="audit.details_read")[0]["facts"]["calls"] == ids
     assert listed(remit, ADMIN, agent="other") == []
     assert remit.get("/v1/proposals", agent="a\0b").status_code == 400
+
+
+@pytest.mark.parametrize("is_proposed_meanwhile", [False, True])
+def test_a_call_approved_after_a_demotion_ends_and_frees_its_key(
+    remit, upstream, is_proposed_meanwhile
+):
+    waiting = ok(remit.call(*refund(40)))["id"]
+    put_in_shadow(remit)
+    if is_proposed_meanwhile:
+        propose(remit, refund(40))
+
+    ok(remit.vote("approve", waiting, SUPPORT))
+
+    assert (remit.shown(waiting, wait=20)["code"], upstream.received) == ("inactive", [])
+    adopted = ok(adopt(remit, propose(remit, refund(40))))
+    assert (adopted["status"], adopted["id"] != waiting) == ("pending_approval", True)
 
 
 def test_it_lapses(remit, upstream):

@@ -1,5 +1,6 @@
 from math import isclose
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,6 +57,7 @@ def test_undecided_proposals_count_against_and_each_version_starts_afresh(remit)
     assert rates(remit, remit.person_token(SUPPORT)) == []
 
 
+@pytest.mark.slow
 def test_the_commands(remit):
     put_in_shadow(remit)
     token = remit.person_token(SUPPORT)
