@@ -46,7 +46,7 @@ def run(
         at_once: The most runs at a time.
         previous: Compare with this JSON report.
         compare: Compare with the server's result for the version before.
-        submit: Compare, and send the result to the server. A failure stands for good.
+        submit: Compare, and send the result to the server. Before release, a failure is final.
         out: Write AGENT.json, AGENT.xml (JUnit) and AGENT.md to this folder.
     """
     from msgspec import structs
