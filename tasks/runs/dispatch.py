@@ -84,7 +84,7 @@ class Dispatch(Struct, frozen=True, kw_only=True):
             else:
                 return None
             await self._add(connection, worker, task, runner, run_id, ticket)
-            facts = {"run": run_id, "claim": task.claim, "commit": live.snapshot.commit}
+            facts = {"worker_run": run_id, "claim": task.claim, "commit": live.snapshot.commit}
             await self.board.record(connection, "run.started", task, worker, **facts)
             token = await self.claiming.token(connection, task.mandate(), worker)
         return Assignment(

@@ -77,7 +77,7 @@ class Records(Struct):
         will_retry = task.state is State.PENDING
         values = task.id, task.claim, *end, task.category, will_retry
         if run_id := await connection.fetchval(SQL.close, *values):
-            facts = {"run": run_id, "outcome": end.outcome, "category": task.category}
+            facts = {"worker_run": run_id, "outcome": end.outcome, "category": task.category}
             await self.board.record(connection, ENDED, task, by, **facts)
             await signal(connection, topic_of(run_id))
         return bool(run_id)

@@ -88,7 +88,7 @@ class RunService(Struct, frozen=True, kw_only=True):
                 )
                 await self.records.close(connection, task, end, worker)
                 await self.board.apply(connection, task, worker, remark=message)
-            event = event_of("run.reported", task, worker, run=run.id)
+            event = event_of("run.reported", task, worker, worker_run=run.id)
             if await connection.fetchval(SQL.report, run.id, event.id):
                 await self.log.append(connection, event, _Said(message, report.output))
         return await self._shown(await self._own(worker, run_id))

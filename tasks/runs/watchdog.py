@@ -36,7 +36,7 @@ class Watchdog(Struct, frozen=True):
     async def _silent_runs(self) -> None:
         async with self._in_turn() as connection:
             for run_id, task_id, seconds in await connection.fetch(SQL.silent):
-                await self._record(connection, SILENT, task_id, run=run_id, seconds=seconds)
+                await self._record(connection, SILENT, task_id, worker_run=run_id, seconds=seconds)
 
     async def _repeated_failures(self) -> None:
         agents = self.registry.cached.snapshot.policy.agents
@@ -44,7 +44,9 @@ class Watchdog(Struct, frozen=True):
             async with self._in_turn() as connection:
                 for row in await connection.fetch(SQL.failing, names, _FAILURES_IN_A_ROW):
                     facts = {"failures": row["failures"], "category": row["category"]}
-                    await self._record(connection, FAILING, row["task_id"], run=row["id"], **facts)
+                    await self._record(
+                        connection, FAILING, row["task_id"], worker_run=row["id"], **facts
+                    )
 
     async def _stuck_tasks(self) -> None:
         async with self._in_turn() as connection:

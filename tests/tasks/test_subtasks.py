@@ -136,3 +136,12 @@ def test_labels_follow_whatever_passes_between_tasks(remit, repo):
     assert labels(*clean, *split(remit, task, token, envelope())) == [["pii"]] * 5
     call = remit.call("billing:add_note", {"invoice_id": "1", "text": "x"}, token).json()
     assert call["labels"] == ["pii"]
+
+
+def test_a_long_page_has_every_tasks_own_goal(remit):
+    task, token = start_task(remit)
+    split(remit, task, token, *(envelope(goal=str(number)) for number in range(100)))
+
+    goals = [each["goal"] for each in ok(remit.get("/v1/tasks", limit=500))["tasks"]]
+
+    assert sorted(goals) == sorted([*map(str, range(100)), envelope()["goal"]])

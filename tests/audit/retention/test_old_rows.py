@@ -89,6 +89,9 @@ def test_retention_erases_only_what_is_old_settled_and_unheld(server):
     assert (row["facts"]["cause"], row["facts"]["events"]) == ("retention", 1)
     server.deployment.sql("DELETE FROM open_calls")
     assert expire(server)["results"] == 1
+    report = msgspec.structs.replace(unrecorded("run.reported"), id=id_at(SINCE), time=SINCE)
+    as_serving_role(server, lambda database, log: log.append(database, report, {"output": "Old"}))
+    assert expire(server)["results"] == 1
 
 
 def test_a_period_in_minutes_is_refused():

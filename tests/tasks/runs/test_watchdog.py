@@ -2,7 +2,7 @@
 
 from tests.gateway.notifications.support import verified
 from tests.support import eventually
-from tests.support.deployment import ok
+from tests.support.deployment import SUPPORT, ok
 from tests.support.oauth import held_refund, read
 from tests.support.runs import give_runner
 from tests.support.tasks import act, fall_silent, post_task
@@ -88,3 +88,12 @@ def test_a_backlog_that_nobody_takes_is_one_alert(remit, heard):
     remit.deployment.sql(age, fresh)
     assert noticed(remit, "task.stuck") == [oldest]
     assert alert(heard)["data"]["tasks"] == "2"
+
+
+def test_work_that_no_agent_comes_to_review_is_stuck_within_the_hour(remit):
+    task = post_task(remit, authority={"person": SUPPORT}, reviewer={"agent": "refund-bot"})
+    ok(act(remit, "complete", task, remit.person_token(SUPPORT)))
+
+    remit.deployment.sql("UPDATE tasks SET changed_at = now() - interval '31 minutes'")
+
+    assert noticed(remit, "task.stuck") == [task]
