@@ -37,13 +37,23 @@ class _Chunk(Struct):
 _decode = msgspec.json.Decoder(_Chunk).decode
 
 
+class _Size:
+    """Apart from the relay, or its messages would hold it, and so the prompt, in a cycle."""
+
+    _bytes = 0
+
+    def grow(self, by: int) -> None:
+        self._bytes += by
+        require_bounded(self._bytes)
+
+
 class Relay:
     def __init__(self, dispatch: Dispatch, sink: Sink) -> None:
         self._dispatch, self._sink = dispatch, sink
         self._heading: Json = {}
         self._messages: dict[int, Message] = {}
         self._finish_reasons: dict[int, str] = {}
-        self._size = 0
+        self._size = _Size()
         self._error: Any = None
         self.usage: Json | None = None
         self.overrun = 0  # Pieces past the output limit, if it was cut for them.
@@ -83,7 +93,9 @@ class Relay:
         if not 0 <= choice.index < args["n"]:
             raise _not_chunks()
         if (message := self._messages.get(choice.index)) is None:
-            message = self._messages[choice.index] = Message(self._dispatch.secrets, self._grow)
+            message = self._messages[choice.index] = Message(
+                self._dispatch.secrets, self._size.grow
+            )
             delta["role"] = "assistant"
         try:
             message.add(delta)
@@ -96,10 +108,6 @@ class Relay:
         if choice.finish_reason:
             self._finish_reasons[choice.index] = choice.finish_reason
         return delta
-
-    def _grow(self, size: int) -> None:
-        self._size += size
-        require_bounded(self._size)
 
     def _pass_on(self, deltas: list[tuple[int, Json]]) -> None:
         choices = [

@@ -1,4 +1,6 @@
+import weakref
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -6,6 +8,8 @@ from hypothesis import strategies as st
 
 from gateway.connectors.kinds import installed_definitions
 from gateway.connectors.model.metering import reported
+from gateway.connectors.model.relay import Relay
+from gateway.doors.model.backlog import Backlog
 from policies.arguments import InvalidArgs
 from registry.findings import Refused
 from registry.loader import load
@@ -125,3 +129,14 @@ def test_a_faulty_file_is_refused(old, new, words):
     with pytest.raises(Refused) as raised:
         connector(FILE.replace(old, new))
     assert words in str(raised.value.findings)
+
+
+def test_a_stream_does_not_keep_its_prompt_until_the_collector_comes():
+    dispatch = SimpleNamespace(call_id="c", secrets=[], args={"n": 1, "max_completion_tokens": 9})
+    relay = Relay(dispatch, Backlog())
+    relay.take(b'{"choices": [{"delta": {"content": "Hello"}}]}')
+    kept = weakref.ref(relay)
+
+    del relay
+
+    assert kept() is None
