@@ -132,6 +132,7 @@ def _fields(task: Json) -> Json:
         "part of": task["parent"],
         "depends on": " ".join(task["depends_on"]),
         "subtasks": " ".join(task["subtasks"]),
+        "waiting calls": " ".join(task["waiting_calls"]),
         "outputs": " ".join(task["outputs_expected"]),
         "labels": " ".join(task["labels"]),
         "artifacts": " ".join(dict.fromkeys(each["name"] for each in task["artifacts"])),
