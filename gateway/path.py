@@ -103,15 +103,16 @@ class Gateway(Struct, kw_only=True):
         # Steps 2 and 3: resolve and decide. After a crash here, nothing has happened.
         attempt = await self._decide(intent)
         with await self._take_slot(attempt) or nullcontext() as slot:
-            await self._vet(attempt, slot)
+            dispatch = await self._vet(attempt, slot)
             send_by = time.monotonic() + SEND_WINDOW
             # Step 4: admit. After a crash, a pending call still waits and a running one is swept.
             admitted = await self._admit(attempt)
-            if not (slot and attempt.goes_ahead):
+            if not (slot and dispatch and attempt.goes_ahead):
                 return attempt, report(attempt, [admitted.moment], began)
             # Step 5: execute. After a crash, the call is `unknown`.
+            dispatch.fence = attempt.fence
             sent, is_in_time = time.perf_counter(), time.monotonic() < send_by
-            outcome = await self._send(slot.execute, _dispatch(attempt)) if is_in_time else UNSENT
+            outcome = await self._send(slot.execute, dispatch) if is_in_time else UNSENT
             upstream = time.perf_counter() - sent
         # Step 6: record, then answer. After a crash, a retry with the same key gets this answer.
         finished = await self.finisher.finish(admitted, outcome)
@@ -136,12 +137,15 @@ class Gateway(Struct, kw_only=True):
             attempt.earlier = await self.keys.earlier(attempt)
         return None if attempt.earlier else await self.executor.take_slot(name, connector)
 
-    async def _vet(self, attempt: Attempt, slot: Slot | None) -> None:
-        """The upstream may deny a call, as for a tool that has changed."""
-        if slot and (denial := await slot.vet(_dispatch(attempt))):
+    async def _vet(self, attempt: Attempt, slot: Slot | None) -> Dispatch | None:
+        """The call as it would go out now. Its upstream may deny it, as for a changed tool."""
+        if slot is None:
+            if attempt.decision.route:
+                await self._vet_held(attempt)
+            return None
+        if denial := await slot.vet(dispatch := _dispatch(attempt)):
             attempt.decision.deny(denial)
-        elif attempt.decision.route:
-            await self._vet_held(attempt)
+        return dispatch
 
     async def _vet_held(self, attempt: Attempt) -> None:
         """So that nobody is asked to approve what cannot run."""
@@ -181,7 +185,6 @@ def _dispatch(attempt: Attempt) -> Dispatch:
         person=attempt.request.person,
         secrets=attempt.secrets,
         account=attempt.account,
-        fence=attempt.fence,
         sink=attempt.intent.sink,
         run_labels=attempt.labels_after,
         shared_team=attempt.shared_team,

@@ -1,11 +1,11 @@
 """A batch of steps, as one statement."""
 
 import time
+from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
 import msgspec
 
-from audit.log import Row
 from core.database import Connection, Database
 from core.sql import Queries
 from gateway.claims.claim import Fields
@@ -20,14 +20,11 @@ class Ready(NamedTuple):
     """A step, with its event encoded, its details encrypted, and what it asks of each claim."""
 
     call_step: tuple[object, ...]
-    row: Row | None
+    size: int  # Of its details.
     task_id: str | None
     wants: Asked
     endings: Asked
     give_up: float  # By `monotonic`. After it, no try at its wants begins.
-
-    def size(self) -> int:
-        return len(self.row.details or b"") if self.row else 0
 
 
 class Verdict(NamedTuple):
@@ -38,6 +35,7 @@ class Verdict(NamedTuple):
     is_taken: bool
 
 
+size_of = attrgetter("size")
 Verdicts: TypeAlias = list[Verdict | None]
 _TOO_LATE = Verdict("", None, is_taken=False)
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from asyncpg import LockNotAvailableError
 
 from core.group_commit import GroupCommit
-from gateway.calls.batch import Ready, Statements, Verdict, Verdicts
+from gateway.calls.batch import Ready, Statements, Verdict, Verdicts, size_of
 
 _TRIES = 3
 
@@ -20,8 +20,8 @@ class Lane:
         patient: Statements,
     ) -> None:
         self._commit, self._brisk, self._patient = commit, brisk, patient
-        self._main = GroupCommit(self._commit_briskly, Ready.size)
-        self._siding = GroupCommit(self._commit_patiently, Ready.size)
+        self._main = GroupCommit(self._commit_briskly, size_of)
+        self._siding = GroupCommit(self._commit_patiently, size_of)
         self._held: set[str] = set()
 
     async def submit(self, ready: Ready) -> Verdict | None:

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Awaitable, Sequence
 
-from audit.log import AuditLog
+from audit.log import AuditLog, Row
 from core.bulk import BULKY_BYTES
 from core.database import QUERY_TIMEOUT, Connection, Database
 from core.group_commit import GroupCommit
 from core.problems import Unavailable
 from gateway.attempt import Attempt
-from gateway.calls.batch import Asked, Ready, Statements, Verdict
+from gateway.calls.batch import Asked, Ready, Statements, Verdict, size_of
 from gateway.calls.lane import Lane
 from gateway.calls.steps import Seen, Step
 from gateway.claims.claim import Again, Claim, Earlier, HeldClaim, Refusal
@@ -33,7 +33,7 @@ class Ledger:
         self._held_claims = [claim for claim in claims if isinstance(claim, HeldClaim)]
         brisk = Statements(reserved, list(self._claims), _PATIENCE)
         patient = Statements(shared, list(self._claims))
-        self._plain = GroupCommit(brisk.take, Ready.size)
+        self._plain = GroupCommit(brisk.take, size_of)
         self._reserving = Lane(Statements.reserve_and_take, brisk, patient)
         self._settling = Lane(Statements.take_and_settle, brisk, patient)
         self._bulky = Lane(Statements.take_and_settle, brisk, patient)
@@ -70,20 +70,26 @@ class Ledger:
     def _submit(self, ready: Ready) -> Awaitable[Verdict | None]:
         if ready.wants:
             return self._reserving.submit(ready)
-        if ready.size() > BULKY_BYTES:
+        if ready.size > BULKY_BYTES:
             return self._bulky.submit(ready)
         return (self._settling if ready.endings else self._plain).submit(ready)
 
     def _ready(self, step: Step, task_id: str | None, wants: Asked, give_up: float = 0) -> Ready:
         row = self._log.row(*step.moment, step.moment.resource) if step.moment else None
-        write = (self._log.index(step.write.resource), *step.write[1:]) if step.write else _NO_WRITE
+        write = self._write(step, row) if step.write and row else _NO_WRITE
         seen = step.seen or _UNCHECKED
         call_step = step.call_id, step.was, step.becomes, step.due_in, *seen, *write, row
-        return Ready(call_step, row, task_id, wants, self._endings(step), give_up)
+        endings = self._endings(step) if step.may_settle_claims else {}
+        size = len(row.details or b"") if row else 0
+        return Ready(call_step, size, task_id, wants, endings, give_up)
+
+    def _write(self, step: Step, row: Row) -> tuple[bytes | None, str | None, bool]:
+        assert step.write and step.moment
+        resource, writer, takes_lease = step.write
+        is_indexed = resource == step.moment.resource  # Unless it holds a secret.
+        return row.resource if is_indexed else self._log.index(resource), writer, takes_lease
 
     def _endings(self, step: Step) -> Asked:
-        if not step.may_settle_claims:
-            return {}
         return {claim.name: end for claim in self._held_claims if (end := claim.ending(step))}
 
 

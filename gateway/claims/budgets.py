@@ -9,6 +9,7 @@ from gateway.calls.details import TEAM
 from gateway.calls.steps import Stage, Step
 from gateway.claims.claim import Fields, Refusal
 from policies.decision import Code, Denial, Status
+from policies.definitions import Quota
 from policies.usage import NOTHING, Usage
 
 _WITHOUT_STANDING = Code.STOPPED, Code.INACTIVE  # Such an agent must not keep its task and leases.
@@ -22,10 +23,10 @@ class Budgets:
     def want(self, attempt: Attempt) -> Fields | None:
         """A call that will not run is charged nothing, but is still a heartbeat of its task."""
         intent, mandate = attempt.intent, attempt.intent.mandate
-        if attempt.decision.code in _WITHOUT_STANDING:
+        if attempt.decision.code in _WITHOUT_STANDING or _is_unlimited(attempt):
             return None
         charge = _charge(attempt) if attempt.goes_ahead else {}
-        if not charge and (intent.approved or not mandate.task_id):
+        if intent.approved and not charge:
             return None
         return charge | {
             "task_id": mandate.task_id or None,
@@ -55,18 +56,28 @@ class Budgets:
         }
 
 
+def _is_unlimited(attempt: Attempt) -> bool:
+    """Whether it uses nothing that is limited, or billed by amount."""
+    if attempt.intent.mandate.task_id or attempt.intent.approved:
+        return False
+    if not attempt.goes_ahead:
+        return True
+    quotas = attempt.live.snapshot.policy.quotas_over(attempt.team)
+    return not (attempt.decision.most_usage or (quotas and _counting(quotas)))
+
+
+def _counting(quotas: list[tuple[str, Quota]]) -> list[str]:
+    return [team for team, quota in quotas if quota.tool_calls is not None]
+
+
 def _charge(attempt: Attempt) -> Fields:
-    """Empty for a call that uses nothing that is limited or billed by amount."""
     intent, mandate, most = attempt.intent, attempt.intent.mandate, attempt.decision.most_usage
     quotas = attempt.live.snapshot.policy.quotas_over(attempt.team)
-    counting = [team for team, quota in quotas if quota.tool_calls is not None]
-    if not (mandate.task_id or most or counting or intent.approved):
-        return {}
     return {
         "call_id": intent.call_id,
         "team": attempt.team,
         "quotas": [{"team": team, **quota.limits} for team, quota in quotas],
-        "counting_teams": counting,
+        "counting_teams": _counting(quotas),
         "agent_id": mandate.agent_id,
         "person_id": mandate.person_id,
         "action": intent.action,

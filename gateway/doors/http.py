@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, cast
 
 import msgspec
-from litestar import post
 from litestar.openapi import ResponseSpec
 from litestar.openapi.spec import (
     OpenAPIType,
@@ -16,7 +15,7 @@ from litestar.response.base import ASGIResponse
 from core.problems import Problem
 from core.web import AGENTS, Asked, Routes
 from gateway.calls.call import Call
-from gateway.doors.reading import describe, idempotency_key, json_of
+from gateway.doors.reading import BusyRoute, describe, idempotency_key, json_of
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 from policies.decision import Status
@@ -59,8 +58,9 @@ class _Described(Operation):
 def routes(gateway: Gateway) -> Routes:
     encode = msgspec.json.Encoder().encode
 
-    @post(
+    @BusyRoute(
         "/v1/calls",
+        http_method="POST",
         opt=AGENTS,
         tags=["Calls"],
         status_code=200,

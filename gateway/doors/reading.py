@@ -1,7 +1,10 @@
 """What the doors that read their own request bodies share."""
 
-from typing import Any
+from collections.abc import Awaitable
+from typing import Any, cast
 
+from litestar.connection import ASGIConnection
+from litestar.handlers import HTTPRouteHandler
 from litestar.openapi.spec import (
     OpenAPIMediaType,
     OpenAPIType,
@@ -14,6 +17,13 @@ from litestar.openapi.spec import (
 from core.problems import Problem
 from core.web import Asked, decode_json, header
 from policies.arguments import MAX_NESTING
+
+
+class BusyRoute(HTTPRouteHandler):
+    async def authorize_connection(self, connection: ASGIConnection[Any, Any, Any, Any]) -> None:
+        """Litestar's own copies the whole handler for each guard of each request."""
+        for guard in self.resolve_guards():
+            await cast("Awaitable[None]", guard(connection, self))
 
 
 def json_of(body: bytes) -> Any:

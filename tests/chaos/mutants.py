@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _SOURCE = Path(__file__).parents[2]
-_EXECUTE = "await self._send(slot.execute, _dispatch(attempt))"
+_EXECUTE = "await self._send(slot.execute, dispatch)"
 _DEADLINE = "send_by = time.monotonic() + SEND_WINDOW"
 _BUDGETS = "gateway/claims/budgets.py"
 _DECIDE = "self.decision = decide(policy, self.request)"

@@ -22,7 +22,7 @@ def test_in_a_slow_batch_each_step_gives_up_at_its_own_time(monkeypatch):
         "gateway.calls.batch.time", type("Clock", (), {"monotonic": lambda: clock[0]})
     )
     database, patience = RefusingTheFirst(clock), {"a": 5, "b": 5, "c": 15}
-    batch = [Ready((name,), None, None, {}, {}, clock[0] + s) for name, s in patience.items()]
+    batch = [Ready((name,), 0, None, {}, {}, clock[0] + s) for name, s in patience.items()]
 
     refused, late, taken = asyncio.run(Statements(database, []).reserve_and_take(batch))
 
