@@ -28,12 +28,14 @@ class WorkChecks:
     ) -> None:
         self._repo, self._decoded = repo, decoded
         self._check_actions = check_actions
+        self._webhooks: dict[str, str] = {}  # By secret.
 
     def run(self) -> None:
         for name, schedule in self._decoded.schedules.items():
             if schedule:
                 document = self._repo.named["schedules"][name]
                 _report(document, self._schedule(document, schedule))
+                _report(document, self._shared_secret(name, schedule))
         for name, pipeline in self._decoded.pipelines.items():
             if pipeline:
                 document = self._repo.named["pipelines"][name]
@@ -45,6 +47,7 @@ class WorkChecks:
                 yield (key,), f"`{key}` is for `cron`; each delivery starts its own work"
         if task := schedule.task:
             yield from self._envelope(document, ("task",), task)
+            yield from _people(("task",), task)
             if task.depends_on:
                 yield ("task", "depends_on"), "for tasks that wait for others, start a `pipeline`"
             yield from self._principal(schedule, list(filter(None, [task.authority.agent])))
@@ -56,10 +59,16 @@ class WorkChecks:
             if schedule.on_behalf_of in (accounts or ()) and _names_self(pipeline):
                 yield ("pipeline",), f"it has work for `{SELF}`, which a service account cannot do"
 
+    def _shared_secret(self, name: str, schedule: Schedule) -> Faults:
+        """No signature names its webhook, so a delivery to one could be replayed to the other."""
+        webhook = schedule.webhook
+        if webhook and (first := self._webhooks.setdefault(webhook.secret, name)) != name:
+            yield ("webhook", "secret"), f"{quoted(first)} has this secret too; give each its own"
+
     def _principal(self, schedule: Schedule, agents: list[str]) -> Faults:
         """The directory is not at hand, so only a service account can be checked here."""
         name, organization = schedule.on_behalf_of, self._decoded.organization
-        if "@" in name or is_id(name):
+        if _is_person(name):
             if not agents:
                 fault = "work in a person's name rests on their delegation to an agent"
                 yield ("on_behalf_of",), f"{fault}; name an agent, or a service account here"
@@ -77,6 +86,7 @@ class WorkChecks:
             if steps[step.name] is not step:
                 yield (*path, "name"), f"an earlier step is named {quoted(step.name)} too"
             yield from self._envelope(document, path, step)
+            yield from _people(path, step)
             yield from _links(path, step, steps)
             if to := step.next_assignee:
                 yield from self._assignee(document, (*path, "escalate_to"), to, step.reviewer)
@@ -112,9 +122,26 @@ def _who(party: Authority | Reviewer) -> tuple[str | None, str]:
     return party.agent, (party.person or "").lower()
 
 
+def _is_person(name: str) -> bool:
+    return "@" in name or is_id(name)
+
+
+def _named_people(envelope: Envelope) -> dict[str, str]:
+    keys = "authority", "reviewer", "escalate_to"
+    parties = {key: getattr(envelope, key, None) for key in keys}
+    return {key: party.person for key, party in parties.items() if party and party.person}
+
+
+def _people(path: Path, envelope: Envelope) -> Faults:
+    """Or a group's name would pass here, and be found to be nobody only when the work is due."""
+    for key, name in _named_people(envelope).items():
+        if not (_is_person(name) or (name == SELF and isinstance(envelope, Step))):
+            fault = f"name one person by their address, or in a pipeline as `{SELF}`"
+            yield (*path, key, "person"), fault
+
+
 def _names_self(pipeline: Pipeline) -> bool:
-    parties = ((step.authority, step.reviewer, step.escalate_to) for step in pipeline.steps)
-    return any(party and party.person == SELF for each in parties for party in each)
+    return any(SELF in _named_people(step).values() for step in pipeline.steps)
 
 
 def _links(path: Path, step: Step, steps: dict[str, Step]) -> Faults:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import takewhile
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -13,6 +14,7 @@ from msgspec import Struct
 from policies.suggestions import closest, quoted
 
 _MOST_SET_BACK = timedelta(hours=3)
+_YEARS_AHEAD = 50  # A fifth Monday of February can be 40 years off.
 _FORM = 'write five fields (minute, hour, day, month, weekday), as in "30 2 * * MON-FRI"'
 
 
@@ -51,9 +53,14 @@ class Cron(Struct, frozen=True):
         local = ZoneInfo(zone.name)
         start = min(_dial(instant, local), _dial(instant + _MOST_SET_BACK, local) - _MOST_SET_BACK)
         is_fixed = not any(field.startswith("*") for field in self.text.split()[:2])
-        for slot in (_on_reaching if is_fixed else _on_showing)(CronSim(self.text, start), local):
+        dials = takewhile(lambda d: d.year <= start.year + _YEARS_AHEAD, CronSim(self.text, start))
+        for slot in (_on_reaching if is_fixed else _on_showing)(dials, local):
             if slot > instant:
                 yield (instant := slot)
+
+    def has_slots(self, zone: Zone) -> bool:
+        """From a fixed day, so that a commit is valid or not whenever it is read."""
+        return any(self.slots_after(datetime(2030, 1, 1, tzinfo=UTC), zone))
 
 
 class TimeOfDay(Struct, frozen=True):

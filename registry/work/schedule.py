@@ -38,6 +38,8 @@ class Schedule(Definition, frozen=True, kw_only=True):
             raise ValueError("say what is started, with either `task` or `pipeline`")
         if (self.cron or self.approvals_until) and not self.time_zone:
             raise ValueError("a time of day needs a `time_zone`, such as Europe/Berlin or UTC")
+        if self.cron and self.time_zone and not self.cron.has_slots(self.time_zone):
+            raise ValueError("`cron` matches only times that the clocks of this zone skip")
         if not timedelta(minutes=1) <= self.catch_up <= timedelta(days=7):
             raise ValueError("`catch_up` must be between 1m and 7d")
 

@@ -51,6 +51,8 @@ def test_sound_files_have_none_however_they_were_saved():
         ("30 2 *", "30 25 *", 1, "bad hour"),
         ("30 2 *", "0 30 2 *", 1, "five fields"),
         ("* * MON-FRI", "*/20 2 MON#5", 1, "no date matches"),
+        ("30 2 * * MON-FRI", "'*/30 2 * 3 0L'", 1, "only times that the clocks of this zone skip"),
+        ("goal: Settle", "goal: S\n  reviewer: {person: self}", 7, "by their address"),
         ("Berlin", "Berln", 2, "did you mean `Europe/Berlin`"),
         ("Europe/Berlin", "localtime", 2, "unknown time zone"),
         ("time_zone: Europe/Berlin\n", "", 1, "needs a `time_zone`"),
@@ -78,6 +80,7 @@ def test_a_fault_in_a_schedule(old, new, line, message):
         ("goal: Plan", "depends_on: [work]\n    goal: P", 3, "plan waits for work waits for plan"),
         ("[plan]", "[plan, desgn]", 9, "unknown step"),
         ("name: work", "name: work\n    retries: 11", 7, "at most 10"),
+        ("authority: {person: self}", "authority: {person: finance-leads}", 4, "by their address"),
         ("plan.parts", "plan.part", 10, "did you mean `parts`"),
         ("[plan]", "[]", 10, "add `plan` to this step's `depends_on`"),
         ("to: {person: self}", "to: {agent: nobody}", 12, "unknown agent"),
@@ -105,3 +108,10 @@ def test_a_service_account_cannot_be_the_self_of_a_pipeline():
     schedule = "webhook: {secret: KEY}\non_behalf_of: night\npipeline: flow"
     ((_, line, said),) = faults(SOUND | {"remit.yaml": organization, "schedules/a.yaml": schedule})
     assert (line, said[:22]) == (3, "it has work for `self`")
+
+
+def test_two_webhooks_cannot_share_a_secret():
+    hook = "on_behalf_of: a@example.com\npipeline: flow\nwebhook: {secret: KEY}"
+    ((file, line, said),) = faults(SOUND | {"schedules/a.yaml": hook, "schedules/b.yaml": hook})
+    assert (file, line) == ("schedules/b.yaml", 3)
+    assert "`a` has this secret too" in said
