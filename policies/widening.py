@@ -17,6 +17,7 @@ from policies.policy import Policy, TeamRule, lineage
 
 # Given a key's old and new values, which differ, says how it widens, if it does.
 Judge: TypeAlias = Callable[[Any, Any], str | None]
+Named: TypeAlias = Mapping[str, Struct]
 
 
 def widenings(old: Policy, new: Policy, old_org: Struct, new_org: Struct) -> Iterator[Widening]:
@@ -33,6 +34,12 @@ def widenings(old: Policy, new: Policy, old_org: Struct, new_org: Struct) -> Ite
         judges = _unless_read(_ACTION, "target.effect", new.rules_for(name))
         yield from _keys(f"action {name}", before and before.action, declared.action, judges)
     yield from _rules(_enforced(old), _enforced(new))
+
+
+def work_widenings(kind: str, old: Named, new: Named) -> Iterator[Widening]:
+    """Of schedules, or of pipelines. They start work with nobody present."""
+    for name, work in new.items():
+        yield from _keys(f"{kind} {name}", old.get(name), work, _WORK)
 
 
 def _unless_read(judges: dict[str, Judge], name: str, rules: list[TeamRule]) -> dict[str, Judge]:
@@ -124,6 +131,11 @@ def _more_patterns(old: Patterns, new: Patterns) -> str | None:
     return _gains(text for text in new if not old.covers(text))
 
 
+def _more_scopes(old: Patterns | None, new: Patterns | None) -> str | None:
+    """With none, a task has its delegation's, which the repo cannot tell."""
+    return _changed(old, new) if old is None or new is None else _more_patterns(old, new)
+
+
 def _other_labels(old: list[str], new: list[str]) -> str | None:
     """Replay cannot show either: a rule may deny for a label, or allow for one."""
     lost = sorted(set(old) - set(new))
@@ -172,6 +184,41 @@ def _looser_teams(old: dict[str, Team], new: dict[str, Team]) -> str | None:
     return None
 
 
+def _within(judges: Mapping[str, Judge]) -> Judge:
+    """For a key that has keys of its own."""
+
+    def judge(old: Struct | None, new: Struct | None) -> str | None:
+        if old is None or new is None:
+            return _changed(old, new)
+        return ", ".join(f"{w.key} {w.change}" for w in _keys("", old, new, judges)) or None
+
+    return judge
+
+
+def _other_steps(old: list[Any], new: list[Any]) -> str | None:
+    """A step that goes may have been a person's check."""
+    before, after = ({step.name: step for step in steps} for steps in (old, new))
+    changes = {name: _ENVELOPE(before.get(name), after.get(name)) for name in before | after}
+    return "; ".join(f"{name}: {change}" for name, change in changes.items() if change) or None
+
+
+_ENVELOPE = _within(
+    {
+        "budget": _within(dict.fromkeys(("tokens", "minutes", "tool_calls", "money"), _higher)),
+        "authority": _within({"scopes": _more_scopes}),
+        "retries": _higher,
+    }
+)
+_WORK: dict[str, Judge] = {
+    "description": _never,
+    "catch_up": _higher,
+    "overlap": lambda old, new: "turned on" if new else None,
+    "approvals_until": lambda old, new: None if new is None else _changed(old, new),
+    "webhook": _within({"rate_limit": _faster}),
+    "task": _ENVELOPE,
+    "timeout": _higher,
+    "steps": _other_steps,
+}
 _ORGANIZATION: dict[str, Judge] = {
     "roles": _more_holders,
     "teams": _looser_teams,

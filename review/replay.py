@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from policies.decision import Status
 from policies.explanation import Widening
-from policies.widening import widenings
+from policies.widening import widenings, work_widenings
 from registry.snapshot import Snapshot
 from review.archive import unpack
 from review.history import History, Tree
@@ -23,6 +23,8 @@ async def replay(history: History, order: ReplayOrder) -> Replay:
     new, old = proposed.snapshot, live.snapshot
     wider = list(widenings(old.policy, new.policy, old.organization, new.organization))
     wider += _easier_gates(old, new)
+    wider += work_widenings("schedule", old.schedules, new.schedules)
+    wider += work_widenings("pipeline", old.pipelines, new.pipelines)
     flips, gaps = _Flips(live, proposed, order.examples), Counter[Gap]()
     changed, may_flip = _changed_actions(old, new), 0
     async for entry in history.calls(order.period):

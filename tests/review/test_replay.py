@@ -128,6 +128,14 @@ def test_the_live_commit_flips_nothing(past, tmp_path):
     assert report["not_replayable"] == {"erased": 1, "secret": 0, "inexact": 1}
 
 
+def test_a_new_schedule_or_pipeline_is_a_widening(past):
+    flow = "steps: [{name: a, goal: Settle, authority: {agent: refund-bot}}]"
+    hook = f"{{webhook: {{secret: KEY}}, on_behalf_of: {SUPPORT}, pipeline: flow}}"
+    tree = edited(past, ("pipelines/flow.yaml", "", flow), ("schedules/hook.yaml", "", hook))
+    report = last_line(send(past, pack(tree)))
+    assert [each["subject"] for each in report["widenings"]] == ["schedule hook", "pipeline flow"]
+
+
 @pytest.mark.slow
 def test_a_call_that_cannot_be_replayed_gates_a_change_to_its_rules(past, tmp_path):
     rule = '{id: no-pin, actions: ["billing:export"], when: args.pin > 9, then: deny}'
