@@ -129,7 +129,7 @@ CREATE TABLE task_keys (
     request bytea NOT NULL,
     author text NOT NULL,
     task_id uuid NOT NULL REFERENCES tasks ON DELETE CASCADE,
-    made text[] NOT NULL, -- The ids of tasks, or the number of a message.
+    made text[] NOT NULL, -- The ids of tasks or of a pipeline's run, or the number of a message.
     used_at timestamptz NOT NULL DEFAULT now()
 );
 

@@ -46,8 +46,9 @@ def start(
     name: str,
     /,
     *,
-    inputs: Annotated[list[str] | None, Parameter(name="--input")] = None,
+    inputs: Annotated[list[str] | None, Parameter(name="--input", json_list=False)] = None,
     account: Annotated[str | None, Parameter(name="--for")] = None,
+    idempotency_key: str | None = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a run, in your own name.
@@ -55,9 +56,12 @@ def start(
     Args:
         inputs: A line for the steps that depend on no other. Repeat it for more.
         account: Run it for this service account, which your group owns.
+        idempotency_key: The same key again gives the same run.
     """
     path = f"/v1/pipelines/{quote(name, safe='')}/runs"
-    _print_run(Client.find().post(path, inputs=inputs or [], on_behalf_of=account), as_json)
+    order = {"inputs": inputs or [], "on_behalf_of": account}
+    headers = {} if idempotency_key is None else {"Idempotency-Key": idempotency_key}
+    _print_run(Client.find().send("POST", path, order, headers), as_json)
 
 
 def show(run: str, /, *, as_json: AsJson = False) -> None:

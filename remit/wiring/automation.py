@@ -38,5 +38,7 @@ async def build_automation(base: Base, governance: Governance, tasks: Tasks) -> 
     return Automation(
         ScheduleService(database, registry, launcher),
         events,
-        PipelineService(database, registry, directory, tasks.access, tasks.drafts, engine),
+        PipelineService(
+            database, registry, directory, tasks.access, tasks.drafts, engine, tasks.repeats
+        ),
     )

@@ -34,6 +34,7 @@ class Tasks(Struct, frozen=True, kw_only=True):
     drafts: Drafts
     access: Access
     reading: Reading
+    repeats: Repeats
     posting: Posting
     claiming: Claiming
     working: Working
@@ -69,6 +70,7 @@ async def build_tasks(
         drafts=drafts,
         access=access,
         reading=reading,
+        repeats=repeats,
         posting=Posting(database, board, drafts, access, repeats),
         claiming=claiming,
         working=Working(database, board, access, shadow, artifacts.names),

@@ -95,6 +95,11 @@ class Working:
             yield connection, task
 
 
+def cited_name(text: str) -> str:
+    """Of the artifact that a text starts with. Any words may follow it."""
+    return (text.removeprefix(ARTIFACT).split() or [""])[0]
+
+
 def checked(submission: Submission, brief: Brief, artifacts: Collection[str]) -> Work:
     """Names all that is missing at once."""
     stored = {name: ARTIFACT + name for name in brief.outputs_expected if name in artifacts}
@@ -104,7 +109,7 @@ def checked(submission: Submission, brief: Brief, artifacts: Collection[str]) ->
     lines = zip(brief.acceptance, evidence, strict=True)
     missing += [f"evidence for {quoted(line)}" for line, text in lines if not text.strip()]
     cited = (text for text in (*outputs.values(), *evidence) if text.startswith(ARTIFACT))
-    names = {(text.removeprefix(ARTIFACT).split() or [""])[0] for text in cited}
+    names = set(map(cited_name, cited))
     missing += [f"the artifact {quoted(name)}" for name in sorted(names.difference(artifacts))]
     if missing:
         raise Problem(f"The work is not complete. It lacks {'; '.join(missing)}.")

@@ -64,7 +64,12 @@ class Engine(Struct, frozen=True):
 
     def subscriber(self) -> Subscriber:
         async def advance(entry: Entry) -> None:
-            await self.advance(entry.event.facts["pipeline_run"])
+            event, run_id = entry.event, entry.event.facts["pipeline_run"]
+            # In a fan-out, only the last to complete can make anything due.
+            if event.type != MOVED_TO[State.COMPLETED] or not await self.database.fetchval(
+                SQL.is_step_open, run_id, event.facts["step"]
+            ):
+                await self.advance(run_id)
 
         return Subscriber(
             name="advance pipeline",

@@ -10,3 +10,8 @@ UPDATE pipeline_runs SET state = $2, cause = $3, step = $4, ended_at = now() WHE
 
 -- name: overdue
 SELECT id FROM pipeline_runs WHERE ended_at IS NULL AND deadline <= now() LIMIT 100
+
+-- name: is_step_open
+SELECT EXISTS (
+    SELECT FROM pipeline_tasks JOIN tasks ON tasks.id = task_id
+    WHERE run_id = $1 AND step = $2 AND ended_at IS NULL)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from core.problems import Problem
 from registry.work.pipeline import Output, Step
 from tasks.board.texts import Texts
-from tasks.board.working import ARTIFACT
+from tasks.board.working import ARTIFACT, cited_name
 from tasks.pipelines.progress import Progress
 
 MOST_ITEMS = 100
@@ -45,7 +45,7 @@ def _outputs(
 
 def _line(task_id: str, output: Output, text: str) -> str:
     if text.startswith(ARTIFACT):
-        text = f"/v1/tasks/{task_id}/artifacts/{text.removeprefix(ARTIFACT).strip()}"
+        text = f"/v1/tasks/{task_id}/artifacts/{cited_name(text)}"
     return f"{output.step}.{output.name}:{text}"
 
 

@@ -4,6 +4,7 @@ from litestar import get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
 
 from core.web import PEOPLE, Asked, Routes
+from tasks.board.requests import keyed
 from tasks.board.steering import Remark
 from tasks.pipelines.service import Pipelines, PipelineService, RunOrder, RunPage, ShownRun
 
@@ -18,8 +19,8 @@ def routes(pipelines: PipelineService) -> Routes:
 
     @post("/v1/pipelines/{name:str}/runs", opt=PEOPLE, tags=_TAGS)
     async def start_pipeline(request: Asked, name: FromPath[str], data: RunOrder) -> ShownRun:
-        """Refused unless the caller could post every one of its steps."""
-        return await pipelines.start(request.user, name, data)
+        """Refused unless the caller could post all of its steps. Takes an `Idempotency-Key`."""
+        return await pipelines.start(request.user, name, data, await keyed(request))
 
     @get("/v1/pipeline-runs", opt=PEOPLE, tags=_TAGS)
     async def list_pipeline_runs(

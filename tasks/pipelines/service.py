@@ -1,5 +1,7 @@
 """What people do with pipelines: start a run, follow it, and cancel it."""
 
+from functools import partial
+
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -16,6 +18,7 @@ from registry.live import Registry
 from registry.work.envelope import Lines, Someone
 from tasks.board.access import Access, Sight
 from tasks.board.drafts import Drafts
+from tasks.board.repeats import Keyed, Note, Repeats
 from tasks.board.task import Origin, State
 from tasks.pipelines.engine import Engine, Start
 from tasks.pipelines.run import Ending, NoSuchRun, PipelineRun, Placed, get_run, run_of, tasks_of
@@ -70,6 +73,7 @@ class PipelineService(Struct, frozen=True):
     access: Access
     drafts: Drafts
     engine: Engine
+    repeats: Repeats
 
     async def declared(self) -> Pipelines:
         """Anyone may start one, since it gives them no more than posting its tasks would."""
@@ -78,15 +82,22 @@ class PipelineService(Struct, frozen=True):
             [Listed(n, p.description, [s.name for s in p.steps]) for n, p in pipelines]
         )
 
-    async def start(self, caller: Caller, name: str, order: RunOrder) -> ShownRun:
+    async def start(
+        self, caller: Caller, name: str, order: RunOrder, keyed: Keyed | None
+    ) -> ShownRun:
+        (id,) = await self.repeats.once(caller, keyed, partial(self._start, caller, name, order))
+        return await self.get(caller, id)
+
+    async def _start(self, caller: Caller, name: str, order: RunOrder, note: Note) -> list[str]:
         person = await self.drafts.own_name(caller, order.on_behalf_of or caller.id)
         live, initiator = await self.registry.fresh(), Initiator("person", caller.id, "person")
         start = Start(name, person.id, initiator, Origin(), order.inputs)
         opening = await self.engine.prepare(live.snapshot, start)
         await self.access.require_unstopped([each.draft.task for each in opening.first])
         async with transaction(self.database) as connection:
-            await self.engine.open(connection, opening, caller)
-        return await self.get(caller, opening.run.id)
+            first, *_ = await self.engine.open(connection, opening, caller)
+            await note(connection, first.id, [opening.run.id])
+        return [opening.run.id]
 
     async def page(
         self, caller: Caller, pipeline: str | None, after: str | None, limit: int

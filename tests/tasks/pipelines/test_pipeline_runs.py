@@ -54,6 +54,20 @@ def test_it_fans_out_and_joins_once_across_replicas_with_outputs_as_inputs(remit
     assert (len(tasks_of(remit)), len(remit.events(type="pipeline.ended"))) == (6, 1)
 
 
+def test_a_start_that_is_sent_again_makes_one_run(remit, replica):
+    declare(remit, "pipelines", "flow", steps=[step("a")])
+
+    def send(server, inputs=()):
+        path, key = "/v1/pipelines/flow/runs", {"Idempotency-Key": "once"}
+        return server.request("POST", path, json={"inputs": inputs}, headers=key)
+
+    with ThreadPoolExecutor(4) as pool:
+        runs = {ok(each)["id"] for each in pool.map(send, [remit, replica] * 2)}
+
+    assert (len(runs), len(tasks_of(remit))) == (1, 1)
+    assert send(remit, ["other"]).status_code == 409
+
+
 def test_too_many_items_fail_the_run(remit):
     run = started(remit, *FAN)
     do_step(remit, run, "plan", outputs={"parts": "x\n" * 101, "notes": "-"})
@@ -114,7 +128,7 @@ def test_a_person_with_a_step_reads_the_others_but_cannot_steer_them(remit):
     remit.request("PUT", patch, remit.agent_token(task=make), content=b"+1")
     assert remit.get(patch, lead).status_code == 404
     assert remit.get(f"/v1/pipeline-runs/{run}", lead).status_code == 404
-    do(remit, make)
+    do(remit, make, outputs={"patch": "artifact:patch /../../secrets"})
 
     (task,) = step_tasks(remit, run, "review")
     assert shown_task(remit, task)["inputs"] == [f"make.patch:{patch}"]
