@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from audit.events import Event
 from audit.log import Entry
 from core.problems import NotFound
 from gateway.notifications.audience import Audience
@@ -18,6 +19,8 @@ _ADVICE = {
     "overlap": "Its earlier work is still open. Check that a worker runs its agent.",
     "no_authority": "Its person may need to run `remit delegations grant`. "
     f"`remit audit list --type {MISSED} --details` has the cause.",
+    "stopped": "Its work is stopped. After the resume, have the sender deliver it again.",
+    "rate_limit": "It is over its `rate_limit`. Have the sender deliver it again, if it does not.",
 }
 
 
@@ -64,7 +67,12 @@ async def _with_person(sources: Sources, audience: Audience, name: str) -> Audie
     return replace(audience, people=[person.id])
 
 
+def _is_news(event: Event) -> bool:
+    """A stop is meant to skip slots. A delivery that it refuses may be lost for good."""
+    return event.facts["cause"] != "stopped" or "slot" not in event.facts
+
+
 TOPICS = [
-    Topic(MISSED, _missed, wants=lambda event: event.facts["cause"] in _ADVICE),
+    Topic(MISSED, _missed, wants=_is_news),
     Topic(ENDED, _failed, wants=lambda event: event.facts["state"] == "failed"),
 ]

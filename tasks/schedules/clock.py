@@ -11,7 +11,6 @@ from core.problems import Problem, Unavailable
 from core.sql import Queries
 from registry.live import Registry
 from registry.snapshot import Snapshot
-from tasks.board.access import Stopped
 from tasks.schedules.launcher import Launch, Launcher, Miss, lock_schedule, would_overlap
 from tasks.schedules.slots import reckon, slots_after, timing_of
 
@@ -74,10 +73,8 @@ class Clock(Struct, frozen=True):
             return await self.launcher.prepare(snapshot, name)
         except Unavailable:
             raise  # The slot stays due.
-        except Stopped:
-            return Miss("stopped")
         except Problem as problem:
-            return Miss("no_authority", problem.detail)
+            return Miss.of(problem)
 
     async def _fire(
         self,

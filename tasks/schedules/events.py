@@ -19,7 +19,6 @@ from policies.expressions import EvaluationError, PayloadCondition
 from registry.live import Registry
 from registry.snapshot import Snapshot
 from registry.work.schedule import Webhook
-from tasks.board.access import Stopped
 from tasks.schedules.launcher import Launch, Launcher, Miss, Started, lock_schedule
 from tasks.schedules.proofs import Delivery, Identity, Unproven, prove
 
@@ -42,7 +41,7 @@ class Events(Struct, frozen=True, kw_only=True):
     launcher: Launcher
     refusals: Tally
     key: bytes  # A bare digest of a payload would let it be guessed.
-    quiet_until: dict[str, float] = {}  # No rate limit counts misses, so each has a pause after it.
+    quiet_until: dict[tuple[str, str], float] = {}  # By webhook and cause of a miss.
 
     def duties(self) -> list[Duty]:
         return [Duty("old deliveries", 3600, lambda: self.database.execute(SQL.forget))]
@@ -61,6 +60,8 @@ class Events(Struct, frozen=True, kw_only=True):
             return await self._start_once(snapshot, name, webhook, identity, payload)
         except Problem as problem:
             self.refusals.count(f"{name if webhook else '(unknown)'} {problem.status}")
+            if isinstance(problem, SlowDown):
+                await self._missed(snapshot, name, Miss("rate_limit"))
             raise
 
     def _prove(self, webhook: Webhook, delivery: Delivery) -> Identity:
@@ -92,15 +93,18 @@ class Events(Struct, frozen=True, kw_only=True):
         """The sender is told to try again, and not why: it is no user of Remit."""
         try:
             return await self.launcher.prepare(snapshot, name, payload)
-        except (Stopped, Unavailable):
+        except Unavailable:
             pass
         except Problem as problem:
-            if (now := time.monotonic()) >= self.quiet_until.get(name, now):
-                self.quiet_until[name] = now + _TRY_AGAIN_IN
-                miss = Miss("no_authority", problem.detail)
-                await self.launcher.record_miss(self.database, snapshot, name, miss)
+            await self._missed(snapshot, name, Miss.of(problem))
         fault = "This webhook's work is stopped, or lacks authority. Nothing was started."
         raise Unavailable(fault, retry_after=_TRY_AGAIN_IN)
+
+    async def _missed(self, snapshot: Snapshot, name: str, miss: Miss) -> None:
+        """Its sender may never retry, so someone is told. No rate limit counts these but this."""
+        if (now := time.monotonic()) >= self.quiet_until.get((name, miss.cause), now):
+            self.quiet_until[name, miss.cause] = now + _TRY_AGAIN_IN
+            await self.launcher.record_miss(self.database, snapshot, name, miss)
 
 
 def require_small(size: int) -> None:

@@ -10,11 +10,12 @@ from audit.events import Actor, Event
 from audit.log import AuditLog
 from core.caller import SYSTEM, Caller
 from core.database import Connection, Database
+from core.problems import Problem
 from core.sql import Queries
 from policies.request import Initiator
 from registry.snapshot import Snapshot
 from registry.work.schedule import UNTRUSTED
-from tasks.board.access import Access
+from tasks.board.access import Access, Stopped
 from tasks.board.board import Board, Draft
 from tasks.board.drafts import Drafts
 from tasks.board.task import Origin, Task
@@ -23,7 +24,7 @@ from tasks.pipelines.engine import Engine, Opening, Start
 SQL = Queries(__file__)
 FIRED, MISSED = "schedule.fired", "schedule.missed"
 
-MissCause: TypeAlias = Literal["outage", "stopped", "overlap", "no_authority"]
+MissCause: TypeAlias = Literal["outage", "stopped", "overlap", "no_authority", "rate_limit"]
 
 
 class Started(Struct, frozen=True, kw_only=True):
@@ -47,6 +48,14 @@ class Launch(NamedTuple):
 class Miss(NamedTuple):
     cause: MissCause
     reason: str | None = None  # It may name a person.
+
+    @staticmethod
+    def of(refusal: Problem) -> "Miss":
+        return (
+            Miss("stopped")
+            if isinstance(refusal, Stopped)
+            else Miss("no_authority", refusal.detail)
+        )
 
 
 class Launcher(Struct, frozen=True):

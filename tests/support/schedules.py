@@ -12,6 +12,7 @@ from tests.support.oauth import delegate
 from tests.support.tasks import act, envelope
 
 RARELY = {"cron": "7 3 29 2 *", "time_zone": "UTC"}  # So that only `make_due` brings a slot.
+_TICK = "SELECT pg_notify('remit', 'schedules')"
 
 
 def declare(server, folder, name, **keys):
@@ -33,8 +34,8 @@ def make_due(server, name="nightly", ago="0s"):
     """Returns once a replica has dealt with the slot."""
     sql = server.deployment.sql
     move = f"UPDATE schedules SET next_at = now() - interval '{ago}' WHERE name = $1 RETURNING 1"
-    eventually(lambda: sql(move, name))
-    eventually(lambda: sql("SELECT FROM schedules WHERE name = $1 AND next_at > now()", name))
+    for query in (move, "SELECT FROM schedules WHERE name = $1 AND next_at > now()"):
+        eventually(lambda query=query: sql(_TICK) and sql(query, name))
 
 
 def tasks_of(server, **wanted):

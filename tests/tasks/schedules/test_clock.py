@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from registry.layout import read_tree
+from review.archive import pack
 from tests.gateway.notifications.support import verified
 from tests.support import eventually
 from tests.support.deployment import PEOPLE, SUPPORT, ok
@@ -66,6 +68,7 @@ def test_a_slot_is_missed_if_it_is_too_late_or_stopped_or_its_last_task_is_open(
     assert misses(remit) == ["outage", "stopped", "overlap"]
 
 
+@pytest.mark.slow
 def test_a_changed_schedule_counts_from_the_change_and_a_removed_one_is_forgotten(remit, repo):
     delegated(remit)
     schedule(remit)
@@ -78,6 +81,7 @@ def test_a_changed_schedule_counts_from_the_change_and_a_removed_one_is_forgotte
     assert (tasks_of(remit), misses(remit)) == ([], [])
 
 
+@pytest.mark.slow
 def test_running_one_by_hand(remit):
     schedule(remit)
     mine, run = remit.person_token(SUPPORT), "/v1/schedules/nightly/run"
@@ -105,6 +109,7 @@ def test_a_service_account_needs_no_delegation_and_can_start_a_pipeline(remit, r
     assert (task["initiator"]["kind"], task["origin"]["schedule"]) == ("schedule", "nightly")
 
 
+@pytest.mark.slow
 def test_the_calls_of_a_task_and_its_subtask_wait_until_morning(remit, repo):
     morning = (datetime.now(UTC) + timedelta(hours=7)).replace(second=0, microsecond=0)
     allow_everyone(repo)
@@ -119,10 +124,21 @@ def test_the_calls_of_a_task_and_its_subtask_wait_until_morning(remit, repo):
         call = ok(remit.call("billing:refund", args, token))
         assert datetime.fromisoformat(call["approval"]["expires_at"]) == morning
 
+    do(remit, subtask)
+    do(remit, task)
+    remit.deployment.sql("UPDATE tasks SET deadline = now()")
+    schedule(remit)  # The file no longer says so, and the night's calls still wait.
     ok(remit.vote("approve", call["id"], SUPPORT))
     assert remit.shown(call["id"], wait=20)["status"] == "succeeded"
     decided = remit.events(type="call.decided", details=True)
     assert {datetime.fromisoformat(e["details"]["approvals_until"]) for e in decided} == {morning}
+
+    rule = b"rules: [{id: by-day, when: initiator.origin == 'schedule' && args.amount == 40, "
+    rule += b"actions: ['billing:refund'], then: deny}]"
+    tree = pack(read_tree(repo.folder) | {"policies/by-day.yaml": rule})
+    replayed = remit.request("POST", "/v1/policy/replay?since=3m", content=tree)
+    (flip,) = json.loads(replayed.text.splitlines()[-1])["flips"]
+    assert (flip["rule"], flip["calls"]) == ("by-day", 2)
 
 
 @pytest.mark.slow

@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.gateway.notifications.support import KEY
+from tests.gateway.notifications.support import KEY, verified
+from tests.support import eventually
 from tests.support.deployment import ok
 from tests.support.oauth import allow_everyone, read
 from tests.support.schedules import delegated, deliver, schedule, signed, tasks_of
@@ -53,6 +54,7 @@ def test_a_delivery_makes_one_task_and_the_rate_limit_holds_across_replicas(remi
     assert sorted(each.status_code for each in others) == [200] * 2 + [429] * 6
     assert 3000 < int(deliver(remit).headers["Retry-After"]) <= 3600
     assert len(tasks_of(remit)) == 3
+    assert {e["facts"]["cause"] for e in remit.events(type="schedule.missed")} == {"rate_limit"}
 
 
 def test_what_is_not_proven_or_fit_starts_nothing(remit, hook):
@@ -101,7 +103,7 @@ def test_with_a_bearer_secret_the_same_body_is_news_again_later(remit, hook):
     assert deliver(remit, b"\xff", bearer).status_code == 400
 
 
-def test_a_delivery_that_is_stopped_or_lacks_authority_can_be_sent_again(remit):
+def test_a_delivery_that_is_stopped_or_lacks_authority_can_be_sent_again(remit, heard):
     remit.deployment.give_secret("ALERTS", KEY)
     schedule(remit, "alerts", webhook={"secret": "ALERTS"})
     headers = signed("{}")
@@ -111,6 +113,7 @@ def test_a_delivery_that_is_stopped_or_lacks_authority_can_be_sent_again(remit):
     stop = ok(remit.post("/v1/stops", reason="A private reason.", schedule="alerts"))
     refused = deliver(remit, "{}", headers)
     assert (refused.status_code, "private" in refused.text) == (503, False)
+    eventually(lambda: "stopped" in (each["data"].get("cause") for each in verified(heard.pager)))
 
     remit.request("DELETE", f"/v1/stops/{stop['id']}")
     assert ok(deliver(remit, "{}", headers))["outcome"] == "started"
