@@ -4,7 +4,9 @@ from tests.support import eventually
 from tests.support.browser import find, signed_in
 from tests.support.chromium import assert_usable, expect
 from tests.support.deployment import AUDITOR, LEADS, SUPPORT, ok
+from tests.support.mcp_client import call_tool
 from tests.support.runs import give_runner
+from tests.support.spending import refund
 from tests.support.tasks import act, envelope, post_task, shown_task, start_task
 
 TRICK = "</title></textarea><script>alert(1)</script>\u202e"
@@ -50,6 +52,16 @@ def test_a_review_holds_only_for_the_work_that_was_shown(remit):
     ok(act(remit, "send-back", task, remit.person_token(LEAD), reason="Again"))
     ok(act(remit, "complete", task, token))
     assert reviewer.submit(f"/tasks/{task}", do="accept", claim=seen).status_code == 409
+
+
+def test_a_reviewer_is_told_of_calls_that_have_not_been_made(remit):
+    task, token = start_task(remit, reviewer={"person": LEAD})
+    call = refund(remit, token)["id"]
+    read = call_tool(remit, token, "remit__task_read", {})["structuredContent"]
+    ok(act(remit, "complete", task, token))
+    assert "have not been made: 1." in signed_in(remit, LEAD).get(f"/tasks/{task}").text
+    assert call in remit.run("task", "show", task, token=remit.person_token(LEAD)).stdout
+    assert read["waiting_calls"] == [call]
 
 
 def test_a_task_is_stopped_and_cancelled_from_its_page(remit):

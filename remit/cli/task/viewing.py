@@ -9,7 +9,14 @@ from cyclopts import Parameter
 
 from core.text import visible
 from remit.cli.client import Client
-from remit.cli.output import AsJson, local_time, print_fields, print_json, print_table
+from remit.cli.output import (
+    AsJson,
+    initiator_text,
+    local_time,
+    print_fields,
+    print_json,
+    print_table,
+)
 
 Json: TypeAlias = dict[str, Any]
 _GOAL_WIDTH = 70
@@ -123,12 +130,15 @@ def _fields(task: Json) -> Json:
         "category": task["category"],
         "assignee": _assignee(task, people),
         "for": people.get(who["on_behalf_of"], who["on_behalf_of"]),
+        "initiator": initiator_text(task["initiator"], people),
+        "pipeline run": task["origin"].get("pipeline_run"),
         "reviewer": reviewer and people.get(reviewer["id"], reviewer["id"]),
         "claim": task["claim"] or None,
         "scopes": " ".join(who["scopes"]),
         "spent": ", ".join(_spending(task)),
         "deadline": task["deadline"] and local_time(task["deadline"]),
         "earlier writes": task["earlier_writes"]["count"] or None,
+        "calls to approve": " ".join(task["waiting_calls"]),
         "part of": task["parent"],
         "depends on": " ".join(task["depends_on"]),
         "subtasks": " ".join(task["subtasks"]),

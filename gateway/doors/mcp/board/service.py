@@ -81,7 +81,8 @@ class BoardTools(Struct):
         task = await self.reading.get(caller, use.task_id)
         thread = await self.threads.read(caller, task.id, use.args["after"])
         artifacts = await self.artifacts.of_task(caller, task.id)
-        return results.of_task(task, task.id == caller.mandate.task_id, thread, artifacts)
+        is_own = task.id == caller.mandate.task_id
+        return results.of_task(task, is_own, thread, artifacts, use.args["offset"])
 
     async def download(self, use: Use) -> Result:
         artifact, content = await self.artifacts.get(use.caller, use.task_id, use.args["name"])

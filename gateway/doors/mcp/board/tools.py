@@ -70,7 +70,11 @@ READ = _tool(
     "it came back to you, and `earlier_writes` are calls of earlier tries: do not repeat them. "
     "Give an id for a subtask, a dependency, or a task to review. If you have "
     "no task of your own, it lists those that wait for your review.",
-    _object(task=_WHICH, after=_start("Give only the messages after this number.")),
+    _object(
+        task=_WHICH,
+        after=_start("Give only the messages after this number."),
+        offset=_start("Long inputs and work come in parts: give the last `next_offset`."),
+    ),
     Effect.READ,
 )
 DOWNLOAD = _tool(

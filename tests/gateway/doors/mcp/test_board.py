@@ -66,6 +66,15 @@ def test_long_threads_and_artifacts_come_in_parts(remit):
     assert rest["others_words"]["text"] == "end"
 
 
+def test_long_inputs_come_in_parts(remit):
+    _, token = start_task(remit, inputs=(inputs := ["x" * 2000] * 30))
+    first = use(remit, token, "task_read")
+    rest = use(remit, token, "task_read", offset=first["next_offset"])
+    parts = [each["others_words"]["part_of_json"] for each in (first, rest)]
+    assert (len(parts[0]), "next_offset" in rest) == (40_000, False)
+    assert json.loads("".join(parts)) == {"inputs": inputs}
+
+
 def test_a_leader_splits_once_waits_and_is_told_what_is_missing(remit):
     task, token = start_task(remit, acceptance=["All paid"], budget={"money": 10})
     plan = {"subtasks": [envelope(budget={"money": "2.50"})]}
