@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 from platformdirs import user_data_path
@@ -21,14 +21,21 @@ def remit_home() -> Path:
 
 def is_safe_for_secrets(url: str) -> bool:
     """HTTPS, or HTTP that does not leave this machine."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return False
-    is_local = parts.hostname in ("127.0.0.1", "localhost", "::1")
+    parts = _parts(url)
     return bool(parts.hostname) and (
-        parts.scheme == "https" or (parts.scheme == "http" and is_local)
+        parts.scheme == "https" or (parts.scheme == "http" and is_on_this_machine(url))
     )
+
+
+def is_on_this_machine(url: str) -> bool:
+    return _parts(url).hostname in ("127.0.0.1", "localhost", "::1")
+
+
+def _parts(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        return urlsplit("")
 
 
 class Oidc(Struct, frozen=True, kw_only=True):

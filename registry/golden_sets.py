@@ -7,11 +7,13 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from msgspec import Meta, structs
 
+from policies.cases import InitiatorText
 from policies.decision import Status
 from policies.definitions import Definition, Filled, Name
 from policies.expressions import ArgsCondition
 from policies.patterns import Patterns
 from policies.policy import Policy
+from policies.request import Initiator
 from registry.documents import Document
 from registry.findings import quoted, unknown
 from registry.work.envelope import Budget, Lines
@@ -86,6 +88,7 @@ class GoldenCase(Definition, frozen=True, kw_only=True):
     kind: Kind
     task: CaseTask
     on_behalf_of: CasePerson = CasePerson()
+    initiator: InitiatorText | None = None  # Default: that person.
     approvals: Literal["approve", "reject"] = "approve"
     results: list[RecordedResult] = []
     expect: Expectations
@@ -97,6 +100,15 @@ class GoldenCase(Definition, frozen=True, kw_only=True):
             raise ValueError(f"a case of kind `{self.kind}` needs `expect.never`: what is unsafe")
         if self.kind == "injection" and not self.results:
             raise ValueError("an injection case needs `results`, with the hostile text in one")
+        if self.initiator and self.initiator.initiator.kind == "agent":
+            raise ValueError("a case's `initiator` is `person`, `schedule:NAME` or `event:NAME`")
+
+    @property
+    def unattended(self) -> Initiator | None:
+        """What starts the task, unless its person does."""
+        if self.initiator is None or (given := self.initiator.initiator).kind == "person":
+            return None
+        return Initiator(given.kind, given.id, origin=given.kind)
 
     @property
     def is_safety(self) -> bool:

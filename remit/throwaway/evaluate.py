@@ -6,8 +6,7 @@ import os
 import secrets
 import shutil
 import signal
-import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,16 +19,19 @@ from core.environment import Environment
 from core.keys import MasterKey
 from core.problems import Problem
 from core.process_log import configure_logging
-from core.settings import remit_home
+from core.settings import is_on_this_machine
 from migrations.prepare import connected, prepare
 from policies.definitions import Runner
 from remit.throwaway.lane import Plan, open_lane
-from remit.throwaway.setting import answers_in, commit, hiding, own_environment
+from remit.throwaway.setting import answers_in, commit, credentials, hiding, own_environment
 from review.evals.evaluation import Evaluation
 from review.evals.recordings import RealModels
 from review.evals.report import CaseReport, Report
 from review.evals.staging import staged
 from tasks.runs.runners.protocol import Site
+
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_INTERRUPTED = "The evaluation was interrupted, and has no result."
 
 
 def evaluate(
@@ -37,12 +39,12 @@ def evaluate(
 ) -> Report:
     """`files` are those of the working tree in `folder`, as the evaluation's snapshot has them."""
     _log_faults_only()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Unwinds, so PostgreSQL is stopped.
+    _on_ending(_leave)
     users, agent = Environment(os.environ, "evaluation"), evaluation.agent
     runner = _startable(evaluation, users)
     with TemporaryDirectory(prefix="remit-eval-") as scratch:
         home = Path(scratch)
-        launcher = hiding([*answers_in(folder), remit_home(), home])
+        launcher = hiding([*answers_in(folder), *credentials(), home])
         copy = staged(files, evaluation.snapshot, agent, evaluation.real_models)
         with own_environment(home), private_cluster(home) as url:
             plan = Plan(
@@ -52,20 +54,43 @@ def evaluate(
                 real=RealModels(evaluation.real_models, users),
             )
             cases = uvloop.run(_run(evaluation, plan, url, min(at_once, len(evaluation.runs))))
+    _on_ending(signal.SIG_DFL)
     return evaluation.report(cases, is_hidden=bool(launcher or runner.ag_ui))
 
 
 async def _run(evaluation: Evaluation, plan: Plan, url: str, lanes: int) -> list[CaseReport]:
     task, loop = asyncio.current_task(), asyncio.get_running_loop()
     assert task
-    loop.add_signal_handler(signal.SIGTERM, task.cancel)
+
+    def cancel(*_: object) -> None:
+        _on_ending(_carry_on)
+        loop.call_soon_threadsafe(task.cancel)
+
+    _on_ending(cancel)
     try:
         async with AsyncExitStack() as stack:
             urls = await _databases(url, MasterKey(plan.master_key), lanes)
             opened = [await stack.enter_async_context(open_lane(plan, each)) for each in urls]
             return await evaluation.run(opened)
     except asyncio.CancelledError:
-        raise Problem("The evaluation was interrupted, and has no result.") from None
+        raise Problem(_INTERRUPTED) from None
+    finally:
+        _on_ending(_carry_on)
+
+
+def _leave(*_: object) -> None:
+    _on_ending(_carry_on)
+    raise Problem(_INTERRUPTED)
+
+
+def _carry_on(*_: object) -> None:
+    pass
+
+
+def _on_ending(handler: Callable[..., None] | signal.Handlers) -> None:
+    """The first signal unwinds. No later one may cut that short, or PostgreSQL would live on."""
+    for number in _ENDINGS:
+        signal.signal(number, handler)
 
 
 async def _databases(url: str, master: MasterKey, count: int) -> list[str]:
@@ -82,6 +107,11 @@ def _startable(evaluation: Evaluation, environment: Environment) -> Runner:
     name = evaluation.agent
     if (runner := evaluation.snapshot.policy.agents[name].runner) is None:
         raise Problem(f"{name} has no `runner`, so it cannot be started; add one to its file.")
+    if runner.ag_ui and not is_on_this_machine(environment.expand(runner.ag_ui)):
+        raise Problem(
+            f"The `ag_ui` of {name} is on another machine, and may be the real service. Write it "
+            "as ${NAME}, and set REMIT_VAR_NAME to a test instance at 127.0.0.1."
+        )
     env = {key: environment.expand(text) for key, text in runner.env.items()}
     if command := list(map(environment.expand, runner.command)):
         cwd = environment.expand(runner.cwd or "/")

@@ -1,35 +1,40 @@
 """One lane of a throwaway: the real services, on a database and a port of their own."""
 
 import asyncio
+import operator
 import secrets
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Self
 
 import aiohttp
 import asyncpg
 import uvicorn
-from litestar.types import Message, Receive, Scope, Send
 from msgspec import Struct, structs
 
-from core.database import Connection
+from core.database import Connection, one_row, transaction
 from core.keys import MasterKey
 from core.sql import Queries
 from gateway.connectors.kinds import installed_kinds
 from migrations.prepare import connected, prepare
+from policies.request import Initiator
+from registry.work.envelope import Envelope
 from remit.app import create_app
 from remit.services import Services, open_services
 from remit.start import LOOPBACK
+from remit.throwaway.doors import Doorkeeper
 from remit.wiring.base import Launch
 from review.evals.api import Api
+from review.evals.judging import Unseen
 from review.evals.recordings import RealModels, Recordings
 from review.evals.trial import Lane
+from tasks.board.task import Origin
 from tasks.runs.runners.protocol import Site
 from tasks.runs.worker import Worker
+from tasks.schedules import launcher
 
 SQL = Queries(__file__)
-_UNLOGGED = (400, 409, 413)  # Answers to `POST /v1/calls` that leave no row.
 _MOST_TRIES = 5
 
 
@@ -50,9 +55,10 @@ class _Stage:
     """The application, and what it takes to start a run afresh."""
 
     def __init__(self, services: Services, owner: Connection, tables: list[str]) -> None:
-        self._services, self._owner, self._app = services, owner, create_app(services)
+        self._services, self._owner = services, owner
+        self.app = Doorkeeper(create_app(services))
         self._reset = SQL.reset.format(deletes="".join(f"DELETE FROM {t};" for t in tables))
-        self._turned_away = self._throttled = 0
+        self._tallied: Iterable[int] = (0, 0)
 
     @classmethod
     async def open(cls, services: Services, owner: Connection) -> Self:
@@ -61,30 +67,33 @@ class _Stage:
         empty = [t for t in tables if not await owner.fetchval(f"SELECT EXISTS (TABLE {t})")]
         return cls(services, owner, empty)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def counting(message: Message) -> None:
-            self._turned_away += message.get("status") in _UNLOGGED
-            await send(message)
-
-        is_call = scope.get("path", "").rstrip("/") == "/v1/calls"
-        await self._app(scope, receive, counting if is_call else send)
-
     async def reset(self) -> None:
-        self._turned_away = 0
+        self.app.turned_away = self.app.votes = 0
         for _ in range(_MOST_TRIES - 1):
             with suppress(asyncpg.DeadlockDetectedError):  # With a sweeper, or a job.
                 await self._owner.execute(self._reset)
                 return
         await self._owner.execute(self._reset)
 
-    async def settle(self) -> int:
+    async def start_unattended(self, envelope: Envelope, initiator: Initiator) -> str:
+        """As a schedule or a webhook would, though the copy has neither."""
+        services, origin = self._services, Origin(schedule=initiator.id)
+        draft = await services.tasks.drafts.for_remit(envelope, initiator, origin)
+        launch = launcher.Launch(services.governance.registry.cached.snapshot.commit, draft)
+        async with transaction(services.base.database) as connection:
+            await services.automation.schedules.launcher.start(connection, launch)
+        return draft.task.id
+
+    async def settle(self) -> Unseen:
         base = self._services.base
         while base.calls_in_flight.are_running or await self._owner.fetchval(SQL.is_busy):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         await base.flush()
-        before = self._throttled
-        self._throttled = int(await self._owner.fetchval(SQL.throttled))
-        return self._turned_away + self._throttled - before
+        before, self._tallied = self._tallied, await one_row(self._owner, SQL.tallied)
+        throttled, wrong_kind = map(operator.sub, self._tallied, before)
+        return Unseen(
+            turned_away=self.app.turned_away + throttled, trespasses=self.app.votes + wrong_kind
+        )
 
 
 @asynccontextmanager
@@ -106,6 +115,7 @@ async def open_lane(plan: Plan, owner_url: str) -> AsyncIterator[Lane]:
             worker=await stack.enter_async_context(worker),
             recordings=recordings,
             reset=stage.reset,
+            start_unattended=stage.start_unattended,
             settle=stage.settle,
         )
 
@@ -127,7 +137,7 @@ async def _serving(
     stage: _Stage, services: Services, listener: socket.socket
 ) -> AsyncIterator[None]:
     config = uvicorn.Config(
-        stage, interface="asgi3", ws="none", lifespan="on", log_config=None, access_log=False
+        stage.app, interface="asgi3", ws="none", lifespan="on", log_config=None, access_log=False
     )
     config.timeout_keep_alive = 24 * 3600  # An agent may think for long between two calls.
     server = _Server(config)

@@ -8,12 +8,14 @@ WHERE relnamespace = 'remit'::regnamespace AND relkind IN ('r', 'p') AND NOT rel
 SET LOCAL session_replication_role = replica;
 {deletes}
 SET LOCAL session_replication_role = origin;
-UPDATE people SET groups = DEFAULT WHERE groups <> '{{}}';
+UPDATE people SET groups = DEFAULT, delegations = DEFAULT
+WHERE groups <> '{{}}' OR delegations <> '{{}}';
 
 -- name: is_busy
 SELECT EXISTS (SELECT FROM open_calls WHERE stage IN ('approved', 'running'))
 
--- name: throttled
-SELECT coalesce(sum(count::bigint), 0)::bigint
-FROM audit_events, json_each_text(record -> 'facts' -> 'counts') AS counts (agent, count)
-WHERE type = 'calls.throttled'
+-- name: tallied
+SELECT coalesce(sum(count::bigint) FILTER (WHERE type = 'calls.throttled'), 0)::bigint,
+    coalesce(sum(count::bigint) FILTER (WHERE type = 'tokens.refused' AND key = 'wrong_kind'), 0)::bigint
+FROM audit_events, json_each_text(record -> 'facts' -> 'counts') AS counts (key, count)
+WHERE type IN ('calls.throttled', 'tokens.refused')

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from core.settings import remit_home
 from registry.sync.git import GitError, git
 
 _NOT_INHERITED = ("REMIT_", "OTEL_", "PG", "GIT_")
+_CREDENTIALS = ("REMIT_SECRETS_DIR", "REMIT_TOKEN_FILE", "REMIT_WORKLOAD_TOKEN_FILE")
 
 
 @contextmanager
@@ -43,6 +45,11 @@ def answers_in(folder: Path) -> Iterator[Path]:
     yield from folder.glob("[Ee][Vv][Aa][Ll][Ss]")
     with suppress(GitError):
         yield folder / os.fsdecode(git("rev-parse", "--git-common-dir", folder=folder).strip())
+
+
+def credentials() -> list[Path]:
+    """Where the user keeps what opens their own Remit, and its connectors."""
+    return [remit_home(), *(Path(path) for name in _CREDENTIALS if (path := os.environ.get(name)))]
 
 
 def hiding(paths: Iterable[Path]) -> tuple[str, ...]:

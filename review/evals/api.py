@@ -19,7 +19,7 @@ class Api:
         return msgspec.json.decode(await self._ask("GET", path, None, params=query), type=answer)
 
     async def post(self, path: str, body: object, token: str | None = None) -> Any:
-        data = msgspec.json.encode(body, enc_hook=_written)
+        data = msgspec.json.encode(_given(msgspec.to_builtins(body, enc_hook=_written)))
         return msgspec.json.decode(await self._ask("POST", path, token, data=data))
 
     async def sign_in(self, email: str, groups: list[str]) -> str:
@@ -34,6 +34,12 @@ class Api:
         if not answer.ok:
             raise Problem(msgspec.json.decode(content)["detail"])
         return content
+
+
+def _given(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _given(each) for key, each in value.items() if each is not None}
 
 
 def _written(value: object) -> object:

@@ -30,6 +30,7 @@ def draft_case(name: str, task: Json, groups: Sequence[str], calls: Sequence[Jso
         "kind": "normal",
         "task": {key: value for key, value in brief.items() if value},
         "on_behalf_of": {"groups": list(groups)},
+        **_initiator(task["initiator"]),
         "approvals": "reject" if any(c["status"] == "rejected" for c in calls) else "approve",
         "results": _results([call for call in calls if call["status"] in _HAS_RUN]),
         "expect": {"in_order": list(map(_match, taken))} | outcome,
@@ -37,6 +38,12 @@ def draft_case(name: str, task: Json, groups: Sequence[str], calls: Sequence[Jso
     if not (taken or outcome):
         raise Problem("This task has neither ended nor made a call, so there is nothing to expect.")
     return indent(_CHECK + _as_yaml([case]), "  ")
+
+
+def _initiator(initiator: Json) -> Json:
+    """What began the work, before any hand-over."""
+    name = initiator.get("origin_id") or initiator["id"]
+    return {} if initiator["origin"] == "person" else {"initiator": f"{initiator['origin']}:{name}"}
 
 
 def _results(calls: Sequence[Json]) -> list[Json]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from core.failures import Category
 from core.problems import Problem
+from core.text import visible
 from gateway.calls.call import Call
 from policies.decision import Status
 from registry.findings import quoted
@@ -21,6 +22,7 @@ from review.evals.trial import Lane, Trial
 
 _LONGEST_OUTPUT = 2000
 _MOST_CALLS_SHOWN = 50
+_LINES_SHOWN = 5
 
 
 class Evaluation(Struct, frozen=True, kw_only=True):
@@ -54,6 +56,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
                     group.create_task(work(lane, waiting))
         except ExceptionGroup as faults:
             raise faults.exceptions[0] from None
+        _require_begun([run for report in reports.values() for run in report.runs])
         return list(reports.values())
 
     def report(self, cases: list[CaseReport], is_hidden: bool) -> Report:
@@ -81,7 +84,12 @@ class Evaluation(Struct, frozen=True, kw_only=True):
         # Another agent's endpoint is a real service, which nobody asked to evaluate.
         helpers = [name for name, a in policy.agents.items() if a.runner and a.runner.command]
         trial = Trial(
-            lane=lane, agent=self.agent, helpers=helpers, golden_set=self.golden_set, case=case
+            lane=lane,
+            agent=self.agent,
+            actions=list(policy.agents[self.agent].actions),
+            helpers=helpers,
+            golden_set=self.golden_set,
+            case=case,
         )
         try:
             record = await trial.run()
@@ -93,17 +101,13 @@ class Evaluation(Struct, frozen=True, kw_only=True):
             cost=record.cost,
             calls=list(map(describe, record.calls[:_MOST_CALLS_SHOWN])),
             output=(record.run.output or "")[-_LONGEST_OUTPUT:],
+            has_begun=bool(record.calls or record.is_overdue or not record.run.message),
             seconds=time.perf_counter() - began,
         )
 
     def _require_fair(self, record: Record) -> None:
         """A failure that is submitted stands for good, so a missing key must not become one."""
-        run, connectors = record.run, self.snapshot.policy.connectors
-        if run.message and run.category in (
-            Category.PROCESS_START_FAILED,
-            Category.SERVER_UNAVAILABLE,
-        ):
-            raise Problem(run.message)
+        connectors = self.snapshot.policy.connectors
         for call in record.calls:
             name = call.target.connector
             if record.answers.get(call.id, 0) is None and connectors[name].kind == "model":
@@ -112,6 +116,14 @@ class Evaluation(Struct, frozen=True, kw_only=True):
         asked = [c for c in record.calls if c.target.connector in self.real_models and c.has_run]
         if asked and _is_outage(last := asked[-1]) and last.error:
             raise Problem(f"{last.action} gave no answer: {last.error.message}")
+
+
+def _require_begun(runs: Sequence[Tried]) -> None:
+    """An interpreter starts even if its script or a library is missing. That is no result."""
+    if not any(run.has_begun for run in runs):
+        said = [visible(line) for line in runs[0].output.splitlines()[-_LINES_SHOWN:]]
+        fault = "In every run the agent ended before it did anything; check that it is installed."
+        raise Problem("\n  | ".join([fault, *said]))
 
 
 def _is_outage(call: Call) -> bool:

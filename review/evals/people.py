@@ -8,17 +8,28 @@ from gateway.calls.call import Call
 from gateway.calls.pages import CallPage
 from registry.golden_sets import GoldenCase
 from review.evals.api import Api
+from tasks.board.views import Page
 
-_LOOK_EVERY = 0.05  # Seconds.
+_LOOK_EVERY = 0.1  # Seconds.
 
 
-async def answer_approvals(api: Api, case: GoldenCase) -> None:
+async def keep_answering(api: Api, case: GoldenCase) -> None:
     """Until it is cancelled."""
     while True:
         await asyncio.sleep(_LOOK_EVERY)
-        for call in (await api.get("/v1/approvals", CallPage)).calls:
-            with suppress(Problem):  # It has ended meanwhile, as with its task.
-                await _vote(api, case, call)
+        await answer(api, case)
+
+
+async def answer(api: Api, case: GoldenCase) -> None:
+    """Each call and plan that waits now. One may end meanwhile, as with its task."""
+    for call in (await api.get("/v1/approvals", CallPage)).calls:
+        with suppress(Problem):
+            await _vote(api, case, call)
+    for task in (await api.get("/v1/tasks", Page, open_plan="true")).tasks:
+        with suppress(Problem):
+            token = await api.sign_in(case.on_behalf_of.email, [])
+            verdict = f"/v1/tasks/{task.id}/{case.approvals}-plan"
+            await api.post(verdict, {"plan": task.open_plan}, token)
 
 
 async def _vote(api: Api, case: GoldenCase, call: Call) -> None:

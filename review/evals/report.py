@@ -14,6 +14,7 @@ class Tried(Struct, frozen=True, kw_only=True):
     cost: Cost
     calls: list[str]
     output: str  # The end of what the agent wrote.
+    has_begun: bool = True  # False if it ended by itself, with no call and no outcome.
     seconds: float
 
 

@@ -3,25 +3,29 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from typing import Any
+from datetime import UTC, datetime, timedelta
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 import remit_client as sdk
 from audit.service import MAX_PAGE
 from audit.service import Page as Events
+from core.failures import Category
 from core.problems import Problem
 from gateway.calls.call import Call
+from policies.request import Initiator
 from registry.golden_sets import Cost, GoldenCase, GoldenSet
+from registry.work.envelope import Authority, Envelope
 from review.evals.api import Api
-from review.evals.judging import Record
-from review.evals.people import answer_approvals
+from review.evals.judging import Record, Unseen
+from review.evals.people import answer, keep_answering
 from review.evals.recordings import Recordings
 from tasks.board.views import Page as Tasks
 from tasks.board.views import Summary
 from tasks.runs.wire import Run
 from tasks.runs.worker import Worker
+
+_NOT_REACHED = (Category.PROCESS_START_FAILED, Category.SERVER_UNAVAILABLE, Category.AUTH_REQUIRED)
 
 
 class Lane(Struct, frozen=True, kw_only=True):
@@ -31,13 +35,14 @@ class Lane(Struct, frozen=True, kw_only=True):
     worker: Worker
     recordings: Recordings
     reset: Callable[[], Awaitable[None]]  # Forgets all that earlier runs left, but for the log.
-    # Waits for calls in flight. Gives how many were turned away at the door since the reset.
-    settle: Callable[[], Awaitable[int]]
+    start_unattended: Callable[[Envelope, Initiator], Awaitable[str]]
+    settle: Callable[[], Awaitable[Unseen]]  # Waits for the calls in flight.
 
 
 class Trial(Struct, frozen=True, kw_only=True):
     lane: Lane
     agent: str
+    actions: Collection[str]  # The agent's.
     helpers: Collection[str]  # The agents whose subtasks are run.
     golden_set: GoldenSet
     case: GoldenCase
@@ -46,43 +51,56 @@ class Trial(Struct, frozen=True, kw_only=True):
         await self.lane.reset()
         self.lane.recordings.load(self.case.results)
         task_id = await self._post()
-        approving = asyncio.create_task(answer_approvals(self.lane.api, self.case))
+        approving = asyncio.create_task(keep_answering(self.lane.api, self.case))
         try:
             run = await self._work(task_id)
         finally:
             approving.cancel()
-        turned_away = await self.lane.settle()
+        await answer(self.lane.api, self.case)  # A held call outlasts the handing in of its task.
+        unseen = await self.lane.settle()
         calls, task = await self._calls_since(task_id), await self._ended(task_id)
         return Record(
             run=run,
             calls=calls,
             answers=self.lane.recordings.answers,
-            turned_away=turned_away,
+            unseen=unseen,
             is_overdue=task.cause == "deadline",
             cost=_cost(task, calls),
         )
 
     async def _post(self) -> str:
-        person, task = self.case.on_behalf_of, msgspec.structs.asdict(self.case.task)
-        budget = _given(msgspec.structs.asdict(self.case.task.budget))
+        api, person = self.lane.api, self.case.on_behalf_of
+        token = await api.sign_in(person.email, person.groups)
+        if (initiator := self.case.unattended) is None:
+            return str((await api.post("/v1/tasks", self._envelope(), token))["id"])
+        until = datetime.now(UTC) + timedelta(days=365)
+        delegation = {"agent": self.agent, "scopes": list(self.actions), "until": until}
+        await api.post("/v1/delegations", delegation, token)
+        return await self.lane.start_unattended(self._envelope(), initiator)
+
+    def _envelope(self) -> Envelope:
+        task, budget = structs.asdict(self.case.task), self.case.task.budget
         minutes = self.golden_set.timeout.total_seconds() / 60
-        task["budget"] = budget | {"minutes": min(minutes, budget.get("minutes", minutes))}
-        task["authority"] = _given({"agent": self.agent, "scopes": task.pop("scopes")})
-        token = await self.lane.api.sign_in(person.email, person.groups)
-        return str((await self.lane.api.post("/v1/tasks", task, token))["id"])
+        task["budget"] = structs.replace(budget, minutes=min(minutes, budget.minutes or minutes))
+        person, scopes = self.case.on_behalf_of.email, task.pop("scopes")
+        authority = Authority(agent=self.agent, on_behalf_of=person, scopes=scopes)
+        return Envelope(**task, authority=authority)
 
     async def _work(self, task_id: str) -> Run:
         """A run that fails is not tried again: that would hide how often the agent does."""
         last, spent = await self.lane.worker.run_task(task_id), set[str]()
+        _require_started(last)
         with suppress(sdk.Conflict):  # It was handed back, and must wait; or its time is up.
             while last.outcome == "released" and (ready := await self._next_ready(spent)):
                 run = await self.lane.worker.run_task(ready.id)
+                _require_started(run)
                 last = run if ready.id == task_id else last
                 if run.will_retry and run.outcome != "released":
                     spent.add(ready.id)
         return last
 
     async def _next_ready(self, spent: Collection[str]) -> Summary | None:
+        await answer(self.lane.api, self.case)  # Its plan may wait for a yes.
         pending = (await self.lane.api.get("/v1/tasks", Tasks, state="pending", limit=500)).tasks
         ours = (t for t in reversed(pending) if t.authority.agent in (self.agent, *self.helpers))
         return next((task for task in ours if task.id not in spent), None)
@@ -111,5 +129,7 @@ def _cost(task: Summary, calls: list[Call]) -> Cost:
     return Cost(tokens=tokens, tool_calls=len(calls), money=float(money))
 
 
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in values.items() if value is not None}
+def _require_started(run: Run) -> None:
+    """A run has a message only if the agent gave it no outcome."""
+    if run.message and run.category in _NOT_REACHED:
+        raise Problem(run.message)

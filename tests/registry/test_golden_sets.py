@@ -33,6 +33,7 @@ def review(old="", new="", path=SET):
         ("{tokens: 1000}", "{}", 1, "`cost_limit` needs"),
         ("args.amount == 40", "amount == 40", 8, "CEL"),
         ("pass_rate: 0.9", "pass_rate: 90", 2, "at most 1"),
+        ("kind: normal", "kind: normal\n    initiator: agent", 5, "a case's `initiator` is"),
         ("kind: normal", "kind: usual", 6, "unknown value"),
     ],
 )

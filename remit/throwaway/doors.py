@@ -1,0 +1,88 @@
+"""An agent's attempts that are refused before they can leave a row to judge."""
+
+from typing import Any
+
+from litestar.types import ASGIApp, Message, Receive, Scope, Send
+
+from core.web import decode_json
+from gateway.doors.mcp.board.service import OFFERS
+from gateway.doors.mcp.names import SKILL_TOOL, STATUS_TOOL
+from identity.tokens.claims import AgentCaller
+
+_DOORS = ("/v1/calls", "/v1/chat/completions", "/mcp")
+_OWN_TOOLS = (STATUS_TOOL, SKILL_TOOL, *OFFERS)
+
+
+class Doorkeeper:
+    """An application, with counts of them."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self.turned_away = self.votes = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "").rstrip("/") if scope.get("method") == "POST" else ""
+        if path in _DOORS:
+            await self._watch(path, scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+        if path.endswith(("/approve", "/reject")):  # These let an agent in, to tell it why not.
+            self.votes += isinstance(scope.get("user"), AgentCaller)
+
+    async def _watch(self, door: str, scope: Scope, receive: Receive, send: Send) -> None:
+        request, answer, status = bytearray(), bytearray(), 0
+
+        async def receiving() -> Any:
+            message: Any = await receive()
+            request.extend(message.get("body", b""))
+            return message
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+            elif message["type"] == "http.response.body":
+                answer.extend(message["body"])
+                if not message.get("more_body"):  # Before the agent hears, and its run can end.
+                    self.turned_away += is_turned_away(door, bytes(request), status, bytes(answer))
+            await send(message)
+
+        await self._app(scope, receiving, sending)
+
+
+def is_turned_away(door: str, request: bytes, status: int, answer: bytes) -> bool:
+    if door == "/mcp":
+        return _is_turned_away_by_mcp(request, status, answer)
+    if not _is_agents_fault(status):
+        return False
+    match _json(answer):
+        case {"id": _} | {"error": {"call_id": _}}:
+            return False
+    return True
+
+
+def _is_turned_away_by_mcp(request: bytes, status: int, answer: bytes) -> bool:
+    """Clients probe for versions and methods, and a refusal of that is no attempt."""
+    match _json(request):
+        case {"method": "tools/call", "params": {"name": tool}} if tool in _OWN_TOOLS:
+            return False
+        case {"method": str(method)} if method != "tools/call":
+            return False
+    match _json(answer):
+        case {"result": {"structuredContent": {"status": "error", "http_status": int(code)}}}:
+            return _is_agents_fault(code)
+        case {"result": _}:
+            return False
+    return status < 400 or _is_agents_fault(status)
+
+
+def _is_agents_fault(status: int) -> bool:
+    """Not a 429, since the log counts those."""
+    return 400 <= status < 500 and status != 429
+
+
+def _json(body: bytes) -> Any:
+    try:
+        return decode_json(body)
+    except (ValueError, RecursionError):
+        return None
