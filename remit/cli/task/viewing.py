@@ -138,7 +138,6 @@ def _fields(task: Json) -> Json:
         "spent": ", ".join(_spending(task)),
         "deadline": task["deadline"] and local_time(task["deadline"]),
         "earlier writes": task["earlier_writes"]["count"] or None,
-        "calls to approve": " ".join(task["waiting_calls"]),
         "part of": task["parent"],
         "depends on": " ".join(task["depends_on"]),
         "subtasks": " ".join(task["subtasks"]),
