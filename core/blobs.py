@@ -1,13 +1,13 @@
 """Files kept outside the database: in a folder, or in an S3-compatible store."""
 
 import asyncio
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from core.disk import sync_to_disk
 from core.ids import new_id
 from core.problems import NotFound, Problem, Unavailable
 from core.settings import is_safe_for_secrets
@@ -90,11 +90,12 @@ class Folder(Blobs):
         draft = str(Path(key).with_name(f".{new_id()}.draft"))
         try:
             await super()._put(draft, content, overwrite=True)
-            await asyncio.to_thread(_sync, self._folder / draft)
+            await asyncio.to_thread(sync_to_disk, self._folder / draft)
             await self._store.rename_async(draft, key, overwrite=overwrite)
         finally:
             (self._folder / draft).unlink(missing_ok=True)
-        await asyncio.to_thread(_sync, *(p for p in file.parents if p.is_relative_to(self._root)))
+        folders = (each for each in file.parents if each.is_relative_to(self._root))
+        await asyncio.to_thread(sync_to_disk, *folders)
 
 
 class Bucket(Blobs):
@@ -119,15 +120,6 @@ class Bucket(Blobs):
                 retry_config={"max_retries": 2},
             )
         super().__init__(store)
-
-
-def _sync(*paths: Path) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 @contextmanager

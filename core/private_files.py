@@ -5,6 +5,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from core.disk import sync_to_disk
 from core.problems import Problem
 
 
@@ -27,17 +28,9 @@ def create_private(file: Path, content: bytes) -> None:
         draft.flush()
         os.fsync(draft.fileno())
         os.link(draft.name, file)
-    _sync_folder(file.parent)
+    sync_to_disk(file.parent)
 
 
 def replace_durably(source: Path, target: Path) -> None:
     source.replace(target)
-    _sync_folder(target.parent)
-
-
-def _sync_folder(path: Path) -> None:
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    sync_to_disk(target.parent)

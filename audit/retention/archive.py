@@ -1,6 +1,5 @@
 """Drops the oldest month from the database, once a verified export holds all of it."""
 
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from audit.retention.statements import Archived, sign_statement, span_of
 from audit.seal.checkpoint import LogSigner
 from audit.verify.archives import read_archive
 from core.database import Database, transaction
+from core.disk import sync_to_disk
 from core.ids import first_id_at
 from core.problems import Conflict, Forbidden, Problem
 from core.sql import Queries
@@ -64,9 +64,4 @@ async def drop_month(
 
 def _make_durable(folder: Path) -> None:
     """It is about to be the only copy."""
-    for path in (*folder.iterdir(), folder, folder.resolve().parent):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    sync_to_disk(*folder.iterdir(), folder, folder.resolve().parent)
