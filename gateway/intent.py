@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from audit.events import Event
+from core.idempotency import require_idempotency_key
 from core.ids import new_id
 from core.problems import Problem
 from gateway.connectors.protocol import Sink
@@ -10,7 +11,7 @@ from identity.tokens.claims import AgentCaller
 from policies.arguments import MAX_NESTING, Args, is_shallow
 from policies.request import Mandate
 
-_MAX_NAME = _MAX_KEY = 512
+_MAX_NAME = 512
 
 
 class Intent(Struct, frozen=True, kw_only=True):
@@ -34,8 +35,8 @@ def intent_of(
 ) -> Intent:
     if len(action) > _MAX_NAME:
         raise Problem("`action` is too long to be a name; write connector:action.")
-    if key is not None and not 0 < len(key) <= _MAX_KEY:
-        raise Problem(f"An idempotency key has 1 to {_MAX_KEY} characters.")
+    if key is not None:
+        require_idempotency_key(key)
     require_shallow(args)
     action = action.encode(errors="replace").decode()
     return Intent(

@@ -9,19 +9,17 @@ from typing import Any
 
 import httpx
 
-from bench import governance
+from bench.backlog import ENVELOPE, fill_board
 from bench.echo import echo_upstream
 from bench.processes import BenchmarkFailed
 from bench.remit import PERSON, Remit, remit
 from bench.report import Row, at_most
 from bench.wrk import Wrk
 from core.cluster import join_private_cluster
-from core.database import connect
 from core.sql import Queries
 
 SQL = Queries(__file__)
 _BACKLOG, _SAMPLES = 100_000, 100
-_ENVELOPE = {"goal": "Answer the ticket", "authority": {"agent": governance.AGENT}}
 
 
 class _Board:
@@ -37,7 +35,7 @@ class _Board:
         return answer.json()
 
     def post(self, **keys: object) -> str:
-        return str(self.ask("POST", "", self.person, _ENVELOPE | keys)["id"])
+        return str(self.ask("POST", "", self.person, ENVELOPE | keys)["id"])
 
 
 def run(wrk: Wrk) -> Iterator[Row]:
@@ -49,7 +47,7 @@ def run(wrk: Wrk) -> Iterator[Row]:
     ):
         board = _Board(server, http)
         posted = [board.post() for _ in range(_SAMPLES)]  # The oldest, so these are claimed.
-        asyncio.run(_fill(url, posted[0]))
+        asyncio.run(fill_board(url, SQL.copy, posted[0], _BACKLOG))
         backlog = f"{_BACKLOG:,} pending"
         claim = median(_ms(lambda: _claims(board, posted.pop(0))) for _ in range(_SAMPLES))
         yield Row(f"Claim the next task, {backlog}", claim, "ms", at_most(10))
@@ -59,15 +57,6 @@ def run(wrk: Wrk) -> Iterator[Row]:
         )
         page = median(_ms(lambda: _lists(board)) for _ in range(_SAMPLES))
         yield Row(f"Page of 100 tasks, {backlog}", page, "ms")
-
-
-async def _fill(url: str, task_id: str) -> None:
-    connection = await connect(url)
-    try:
-        await connection.execute(SQL.copy, task_id, _BACKLOG)
-        await connection.execute("ANALYZE tasks")
-    finally:
-        await connection.close()
 
 
 def _claims(board: _Board, expected: str) -> bool:

@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import governance
+from bench.backlog import ENVELOPE, fill_board
 from bench.echo import echo_upstream
 from bench.remit import PERSON, Remit, remit
 from bench.report import Row, at_most
 from bench.scenarios.console import median_ms, signed_in
 from bench.wrk import Wrk
 from core.cluster import join_private_cluster
-from core.database import connect
 from core.sql import Queries
 from remit.cli.client import Client
 
 SQL = Queries(__file__)
 _TASKS, _JOINED, _OPENED = 100_000, 50, 100
 _AUDITOR, _NEWCOMER = "auditor-1@example.com", "newcomer-1@example.com"
-_ENVELOPE = {"goal": "Answer the ticket", "authority": {"agent": governance.AGENT}}
 _LISTS = "/", "/glance", "/tasks", "/tasks?state=pending", f"/tasks?assignee={governance.AGENT}"
 
 
@@ -28,7 +27,7 @@ def run(wrk: Wrk) -> Iterator[Row]:
         server.add_person(_NEWCOMER, "support")
         leader = _post_real_tasks(server)
         with join_private_cluster(Path(server.env["REMIT_HOME"])) as url:
-            asyncio.run(_fill(url, leader))
+            asyncio.run(fill_board(url, SQL.copy, leader, _TASKS))
         of_leader = f"/tasks/{leader}", f"/tasks/{leader}/graph"
         for person in (PERSON, _AUDITOR, _NEWCOMER):
             browser = signed_in(server, person)
@@ -42,20 +41,11 @@ def _post_real_tasks(server: Remit) -> str:
     person = Client(server.url, server.command("token", "--person", PERSON))
     for _ in range(_OPENED):
         person.post("/v1/tasks", goal="Check the answer", authority={"person": PERSON})
-    leader = str(person.post("/v1/tasks", **_ENVELOPE)["id"])
+    leader = str(person.post("/v1/tasks", **ENVELOPE)["id"])
     token = server.command("token", "--agent", governance.AGENT, "--for", PERSON, "--task", leader)
     plan = [
-        {**_ENVELOPE, "name": f"s{n}", "depends_on": [f"s{n // 3}"] if n else []}
+        {**ENVELOPE, "name": f"s{n}", "depends_on": [f"s{n // 3}"] if n else []}
         for n in range(_JOINED)
     ]
     Client(server.url, token).post(f"/v1/tasks/{leader}/split", subtasks=plan, wait=True)
     return leader
-
-
-async def _fill(url: str, task_id: str) -> None:
-    connection = await connect(url)
-    try:
-        await connection.execute(SQL.copy, task_id, _TASKS)
-        await connection.execute("ANALYZE tasks")
-    finally:
-        await connection.close()

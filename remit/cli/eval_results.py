@@ -12,7 +12,7 @@ from registry.gate.results import Run
 from registry.golden_sets import undeclared_actions
 from registry.versions.version import AGENT, GOLDEN_SET, Key
 from remit.cli.client import Client
-from remit.cli.releases import Proposal
+from remit.cli.releases import Proposal, read_json
 from review.evals.evaluation import Evaluation
 from review.evals.report import Previous, Report
 
@@ -43,12 +43,7 @@ def make_folder(folder: Path | None) -> None:
 
 
 def read_report(file: Path, agent: str | None) -> Report:
-    try:
-        report = msgspec.json.decode(file.read_text("utf-8-sig"), type=Report)
-    except OSError as error:
-        raise Problem(f"Cannot read {file}: {error.strerror}.") from None
-    except (UnicodeDecodeError, msgspec.DecodeError) as error:
-        raise Problem(f"{file} is not a JSON report of `remit eval`: {error}.") from None
+    report = read_json(file, Report, "report of `remit eval`")
     if agent not in (None, report.agent):
         raise Problem(f"{file} is a report on {report.agent}, not on {agent}.")
     return report

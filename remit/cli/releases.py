@@ -1,7 +1,7 @@
 """A working tree's agents, put before a server's release gate."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -15,6 +15,8 @@ from registry.loader import load
 from registry.parsing import read_text
 from registry.versions.version import GOLDEN_SET, Key, Version
 from remit.cli.client import Client
+
+T = TypeVar("T")
 
 
 class Proposal:
@@ -53,12 +55,16 @@ class Proposal:
 
 
 def read_runs(file: Path) -> list[Run]:
+    return read_json(file, list[Run], "list of runs")
+
+
+def read_json(file: Path, shape: type[T], what: str) -> T:
     try:
-        return msgspec.json.decode(file.read_text("utf-8-sig"), type=list[Run])
+        return msgspec.json.decode(file.read_text("utf-8-sig"), type=shape)
     except OSError as error:
         raise Problem(f"Cannot read {file}: {error.strerror}.") from None
     except (UnicodeDecodeError, msgspec.DecodeError) as error:
-        raise Problem(f"{file} is not a JSON list of runs: {error}.") from None
+        raise Problem(f"{file} is not a JSON {what}: {error}.") from None
 
 
 def _post(client: Client, path: str, body: msgspec.Struct) -> Any:

@@ -10,12 +10,12 @@ from audit.vault import Vault
 from core.background import Duty
 from core.caller import Caller
 from core.database import Connection, Database
+from core.idempotency import require_idempotency_key
 from core.problems import Conflict, Problem
 from core.sql import Queries
 from identity.tokens.claims import AgentCaller
 
 SQL = Queries(__file__)
-_MAX_KEY = 512
 
 # Notes what a request made, and on which task, in the transaction that makes it.
 Note: TypeAlias = Callable[[Connection, str, list[str]], Awaitable[None]]
@@ -39,8 +39,7 @@ class Repeats(Struct):
         """What `make` gives, or gave for this key. It checks no permission for the latter."""
         if keyed is None:
             return await make(_no_note)
-        if not 0 < len(keyed.key) <= _MAX_KEY:
-            raise Problem(f"An idempotency key has 1 to {_MAX_KEY} characters.")
+        require_idempotency_key(keyed.key)
         key = self.vault.index(ascii((_whose(caller), keyed.key)))
         request = self.vault.index(ascii(keyed))
         if made := await self._earlier(key, request):
