@@ -12,23 +12,6 @@ import audit.exports.routes
 import audit.retention.routes
 import audit.routes
 import audit.seal.routes
-import console.activity
-import console.calls
-import console.connected_accounts
-import console.consent
-import console.exports
-import console.governance
-import console.inbox
-import console.my_name
-import console.overview
-import console.proposals
-import console.registry
-import console.routes
-import console.spend
-import console.stops
-import console.tasks.board
-import console.tasks.task
-import console.trying
 import gateway.accounts.routes
 import gateway.approvals.routes
 import gateway.calls.routes
@@ -67,6 +50,7 @@ from core.problems import Unavailable
 from core.web import MAX_REQUEST_BYTES, PUBLIC, Routes, problem_response
 from gateway.doors.mcp.board.service import BoardTools
 from remit.monitoring.service import Monitor
+from remit.pages import page_routes
 from remit.services import Services
 
 
@@ -82,10 +66,7 @@ def create_app(services: Services) -> Litestar:
             *_for_identity(services),
             *_for_governance(services),
             *_for_records(services),
-            *_account_pages(pages, services),
-            *_call_pages(pages, services),
-            *_task_pages(pages, services),
-            *_platform_pages(pages, services),
+            *page_routes(pages, services),
             *_scim(services),
             *_probes(services),
         ],
@@ -183,65 +164,6 @@ def _for_records(services: Services) -> Routes:
         *audit.seal.routes.routes(records.seal),
         *identity.erasure.routes.routes(records.erasure),
         *review.evidence.routes.routes(services.reviewing.evidence),
-    ]
-
-
-def _account_pages(pages: Pages, services: Services) -> Routes:
-    who, oauth, records = services.identity, services.oauth, services.records
-    accounts = services.calling.accounts
-    return [
-        *console.routes.routes(pages, who.logins, who.single_sign_on),
-        *console.connected_accounts.routes(pages, accounts.service, accounts.connecting),
-        pages.router(*console.consent.routes(pages, oauth.consents, who.logins)),
-        *console.my_name.routes(
-            pages, records.audit, records.away, oauth.delegations, accounts.service
-        ),
-    ]
-
-
-def _call_pages(pages: Pages, services: Services) -> Routes:
-    calls, approvals = services.calling.gateway.calls, services.calling.approvals
-    live, proposals = services.governance.registry, services.calling.proposals
-    return [
-        *console.inbox.routes(pages, approvals, calls, live, services.tasks.reading),
-        *console.calls.routes(pages, calls, approvals, proposals, services.reviewing.review, live),
-        *console.proposals.routes(pages, proposals, services.calling.adoption_rates),
-        *console.activity.routes(pages, services.records.audit),
-    ]
-
-
-def _task_pages(pages: Pages, services: Services) -> Routes:
-    work = services.tasks
-    desk = console.tasks.task.Desk(
-        reading=work.reading,
-        claiming=work.claiming,
-        working=work.working,
-        steering=work.steering,
-        threads=work.threads,
-        artifacts=work.artifacts,
-        runs=services.runs.service,
-        audit=services.records.audit,
-        stops=services.governance.stops,
-    )
-    return [
-        *console.tasks.board.routes(pages, work.reading),
-        *console.tasks.task.routes(pages, desk),
-        *console.spend.routes(pages, services.limits.usage),
-    ]
-
-
-def _platform_pages(pages: Pages, services: Services) -> Routes:
-    governance, records, reviewing = services.governance, services.records, services.reviewing
-    trends, catalog = reviewing.trends, reviewing.catalog
-    return [
-        *console.stops.routes(pages, governance.stops),
-        *console.overview.routes(
-            pages, trends, catalog, governance.sync, governance.rollbacks, records.seal
-        ),
-        *console.governance.routes(pages, catalog, trends, reviewing.versions),
-        *console.registry.routes(pages, reviewing.versions),
-        *console.trying.routes(pages, catalog),
-        *console.exports.routes(pages, records.exports.service, reviewing.evidence),
     ]
 
 

@@ -1,0 +1,90 @@
+"""The console's pages, each with the services that it shows."""
+
+import console.activity
+import console.calls
+import console.connected_accounts
+import console.consent
+import console.exports
+import console.governance
+import console.inbox
+import console.my_name
+import console.overview
+import console.proposals
+import console.registry
+import console.routes
+import console.spend
+import console.stops
+import console.tasks.board
+import console.tasks.task
+import console.trying
+from console.pages import Pages
+from core.web import Routes
+from remit.services import Services
+
+
+def page_routes(pages: Pages, services: Services) -> Routes:
+    return [
+        *_account_pages(pages, services),
+        *_call_pages(pages, services),
+        *_task_pages(pages, services),
+        *_platform_pages(pages, services),
+    ]
+
+
+def _account_pages(pages: Pages, services: Services) -> Routes:
+    who, oauth, records = services.identity, services.oauth, services.records
+    accounts = services.calling.accounts
+    return [
+        *console.routes.routes(pages, who.logins, who.single_sign_on),
+        *console.connected_accounts.routes(pages, accounts.service, accounts.connecting),
+        pages.router(*console.consent.routes(pages, oauth.consents, who.logins)),
+        *console.my_name.routes(
+            pages, records.audit, records.away, oauth.delegations, accounts.service
+        ),
+    ]
+
+
+def _call_pages(pages: Pages, services: Services) -> Routes:
+    calls, approvals = services.calling.gateway.calls, services.calling.approvals
+    live, proposals = services.governance.registry, services.calling.proposals
+    return [
+        *console.inbox.routes(pages, approvals, calls, live, services.tasks.reading),
+        *console.calls.routes(pages, calls, approvals, proposals, services.reviewing.review, live),
+        *console.proposals.routes(pages, proposals, services.calling.adoption_rates),
+        *console.activity.routes(pages, services.records.audit),
+    ]
+
+
+def _task_pages(pages: Pages, services: Services) -> Routes:
+    work = services.tasks
+    desk = console.tasks.task.Desk(
+        reading=work.reading,
+        claiming=work.claiming,
+        working=work.working,
+        steering=work.steering,
+        threads=work.threads,
+        artifacts=work.artifacts,
+        runs=services.runs.service,
+        audit=services.records.audit,
+        stops=services.governance.stops,
+    )
+    return [
+        *console.tasks.board.routes(pages, work.reading),
+        *console.tasks.task.routes(pages, desk),
+        *console.spend.routes(pages, services.limits.usage),
+    ]
+
+
+def _platform_pages(pages: Pages, services: Services) -> Routes:
+    governance, records, reviewing = services.governance, services.records, services.reviewing
+    trends, catalog = reviewing.trends, reviewing.catalog
+    return [
+        *console.stops.routes(pages, governance.stops),
+        *console.overview.routes(
+            pages, trends, catalog, governance.sync, governance.rollbacks, records.seal
+        ),
+        *console.governance.routes(pages, catalog, trends, reviewing.versions),
+        *console.registry.routes(pages, reviewing.versions),
+        *console.trying.routes(pages, catalog),
+        *console.exports.routes(pages, records.exports.service, reviewing.evidence),
+    ]
