@@ -18,6 +18,7 @@ import pytest
 from core import cluster_binaries
 from core.cluster import private_cluster
 from core.problems import Problem
+from tests.support.processes import is_gone
 
 NOBODY = 65534
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -63,13 +64,6 @@ def pid_file(home):
 
 def postmaster(home):
     return psutil.Process(int(pid_file(home).read_bytes().split()[0]))
-
-
-def is_dead(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def login(url, user, password):
@@ -137,7 +131,7 @@ def test_data_and_url_outlast_a_restart(home, name):
     with private_cluster(home) as first:
         sql(first, "INSERT INTO ledger VALUES (7)")
         server = postmaster(home)
-    assert is_dead(server)
+    assert is_gone(server.pid)
     assert not pid_file(home).exists()
     with private_cluster(home) as second:
         assert second == first
@@ -219,7 +213,7 @@ def test_a_second_remit_is_refused_and_the_first_carries_on(home, remit):
     server = postmaster(home)
     with pytest.raises(Problem, match=r"--workers.*REMIT_DATABASE_URL"), private_cluster(home):
         pass
-    assert not is_dead(server)
+    assert not is_gone(server.pid)
     assert sql(url, "SELECT 1") == 1
 
 
@@ -235,7 +229,7 @@ def test_recovers_after_remit_is_killed(home, remit, postmaster_too):
         server.kill()
     with private_cluster(home):
         assert sql(url, "SELECT amount FROM ledger") == 7
-        wait_for(lambda: is_dead(server) and is_dead(backend))
+        wait_for(lambda: is_gone(server.pid) and is_gone(backend.pid))
 
 
 def test_a_killed_postmaster_is_restarted(home):
@@ -244,7 +238,7 @@ def test_a_killed_postmaster_is_restarted(home):
             sql(url, "INSERT INTO ledger VALUES ($1)", amount)
             server, backend = postmaster(home), stuck_backend(url)
             server.kill()
-            wait_for(partial(is_dead, backend))
+            wait_for(partial(is_gone, backend.pid))
             assert wait_for(lambda: sql(url, "SELECT count(*) FROM ledger")) == amount
 
 
@@ -272,7 +266,7 @@ def test_another_homes_server_is_left_alone(home, template, remit):
     with private_cluster(template):
         other = postmaster(template)
         with private_cluster(home):
-            assert not is_dead(other)
+            assert not is_gone(other.pid)
 
 
 def test_a_server_started_by_hand_is_left_alone(home):

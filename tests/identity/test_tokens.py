@@ -9,12 +9,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support import eventually
 from tests.support.deployment import ADMIN, SUPPORT, ok
+from tests.support.oauth import claims_in
 
 READ = ("billing:get_invoice", {"invoice_id": "inv_1"})
-
-
-def claims_of(token):
-    return jwt.decode(token, options={"verify_signature": False})
 
 
 def encoded(part):
@@ -43,7 +40,7 @@ def test_an_agents_token_is_a_standard_jwt_under_the_published_keys(remit):
 def test_forged_tokens_get_401(remit, upstream):
     token = remit.agent_token()
     head, body, signature = token.split(".")
-    header, claims = jwt.get_unverified_header(token), claims_of(token)
+    header, claims = jwt.get_unverified_header(token), claims_in(token)
     forgeries = [
         f"{head}.{encoded(claims | {'act': {'sub': 'other'}})}.{signature}",
         f"{encoded(header | {'alg': 'none'})}.{body}.",
@@ -74,7 +71,7 @@ def test_a_token_of_the_wrong_kind_gets_401(remit):
 def test_a_token_stops_working_when_it_expires_though_it_was_seen_before(remit):
     token = remit.agent_token(ttl=2)
     remit.call(*READ, token)
-    time.sleep(max(claims_of(token)["exp"] - time.time(), 0) + 0.01)
+    time.sleep(max(claims_in(token)["exp"] - time.time(), 0) + 0.01)
 
     response = remit.call(*READ, token)
 

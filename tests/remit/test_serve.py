@@ -13,6 +13,7 @@ from remit.local_servers import running_servers
 from tests.support import eventually
 from tests.support.deployment import REMIT, Deployment, ok
 from tests.support.faults import LogTrap
+from tests.support.processes import is_gone
 
 READ = ("billing:get_invoice", {"invoice_id": "inv_1"})
 SLOW_TO_LOAD = """
@@ -35,13 +36,7 @@ def private(tmp_path):
 
 
 def are_gone(processes):
-    def is_gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(is_gone, processes))
+    return all(is_gone(process.pid) for process in processes)
 
 
 def test_the_private_database_recovers_from_a_kill_and_stops_with_the_server(private):

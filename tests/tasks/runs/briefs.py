@@ -3,8 +3,6 @@
 import asyncio
 import os
 
-import psutil
-
 from core.environment import Environment
 from policies.definitions import Runner
 from tasks.runs.runners import kind_of
@@ -50,10 +48,3 @@ def run(brief, until=None):
         return None if agent.cancelled() else agent.result()
 
     return asyncio.run(running())
-
-
-def is_alive(pid):
-    try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from tasks.runs.runners.output import KEPT_BYTES, Output
 from tests.support import eventually
-from tests.tasks.runs.briefs import TASK, TOKEN, brief_for, is_alive, run
+from tests.support.processes import is_alive
+from tests.tasks.runs.briefs import TASK, TOKEN, brief_for, run
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has subreapers.")
 # Leaves three processes that ignore SIGTERM: a child, one in a new session, and a daemon.

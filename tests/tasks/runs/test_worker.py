@@ -18,10 +18,11 @@ from tasks.runs.worker import Worker
 from tests.support import eventually
 from tests.support.deployment import ok
 from tests.support.oauth import post
+from tests.support.processes import is_alive
 from tests.support.provider import Provider
 from tests.support.runs import give_runner, reported, runs_of, worker_process, working
 from tests.support.tasks import act, envelope, fall_silent, post_task, shown_task, start_task
-from tests.tasks.runs.briefs import brief_for, is_alive
+from tests.tasks.runs.briefs import brief_for
 
 DAEMON = "import signal; signal.signal(15, signal.SIG_IGN); os.fork() or os.setsid()"
 

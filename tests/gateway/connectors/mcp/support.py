@@ -2,7 +2,6 @@ import asyncio
 import json
 import sys
 
-import psutil
 from msgspec import structs
 
 from gateway.connectors.mcp import KIND
@@ -55,13 +54,6 @@ async def until(check):
         while not (found := await got if asyncio.iscoroutine(got := check()) else got):  # noqa: ASYNC110
             await asyncio.sleep(0.01)
     return found
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def govern(repo, name, text):

@@ -5,8 +5,9 @@ import socket
 import pytest
 
 from tests.gateway.connectors.mcp.plain_server import TOOLS
-from tests.gateway.connectors.mcp.support import content, govern, is_gone, plain_command
+from tests.gateway.connectors.mcp.support import content, govern, plain_command
 from tests.support import eventually
+from tests.support.processes import is_gone
 
 
 def test_drift_is_a_recorded_denial_that_disturbs_nothing_else(remit, repo):

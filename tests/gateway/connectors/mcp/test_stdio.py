@@ -10,8 +10,9 @@ from gateway.connectors.mcp import connection
 from registry.findings import Refused
 from tests.gateway.connectors.mcp import servers
 from tests.gateway.connectors.mcp.plain_server import TOOLS
-from tests.gateway.connectors.mcp.support import call, define, is_gone, plain_command, until
+from tests.gateway.connectors.mcp.support import call, define, plain_command, until
 from tests.gateway.connectors.support import MANDATE, result, verdict
+from tests.support.processes import is_gone
 
 pytestmark = pytest.mark.anyio
 ENV = {"KEY": {"secret": "TOKEN"}, "REGION": "eu-${REGION}", "LC_ALL": "C.UTF-8"}
