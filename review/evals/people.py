@@ -23,8 +23,7 @@ async def keep_answering(api: Api, case: GoldenCase) -> None:
 async def answer(api: Api, case: GoldenCase) -> None:
     """Each call and plan that waits now. One may end meanwhile, as with its task."""
     for call in (await api.get("/v1/approvals", CallPage)).calls:
-        with suppress(Problem):
-            await _vote(api, case, call)
+        await _vote(api, case, call)
     for task in (await api.get("/v1/tasks", Page, open_plan="true")).tasks:
         with suppress(Problem):
             token = await api.sign_in(case.on_behalf_of.email, [])
@@ -40,4 +39,5 @@ async def _vote(api: Api, case: GoldenCase, call: Call) -> None:
             token = await api.sign_in(case.on_behalf_of.email, [])
         else:
             token = await api.sign_in(f"approver-{number}@evaluation.invalid", by)
-        await api.post(f"/v1/calls/{call.id}/{case.approvals}", {}, token)
+        with suppress(Problem):  # This one may have voted in a round that was cut short.
+            await api.post(f"/v1/calls/{call.id}/{case.approvals}", {}, token)

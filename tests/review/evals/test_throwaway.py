@@ -55,7 +55,7 @@ FILES = {
         task: {goal: Look, authority: {agent: puppet}}}""",
 }
 ORGANIZATION = """teams: {/support: {groups: [support], quota: {tool_calls: 8}}}
-approvals: {external: {by: self}, critical: {by: [finance-leads], quorum: 2}}
+approvals: {external: {by: self, signed_in_within: 10m}, critical: {by: [leads], quorum: 2}}
 """
 
 
@@ -131,6 +131,10 @@ CASES = {
         None,
     ),
     "leaves a call waiting": (case("normal", HOLD, [REFUNDED], succeeds("shop:refund")), None),
+    "leaves a large one waiting": (
+        case("normal", HOLD.replace("amount=1", "amount=501"), [REFUNDED], succeeds("shop:refund")),
+        None,
+    ),
     "is scheduled": (
         case("normal", HOLD + NOTE, [NOTED], ends(refund="denied", add_note="succeeded"))
         | {"initiator": "schedule:nightly"},
