@@ -51,7 +51,10 @@ class Cluster(Definition, frozen=True, kw_only=True):
 
 
 class SandboxConnector(BuiltIn, frozen=True, kw_only=True):
-    standard: ClassVar[tuple[str, ...]] = "run", "list_files", "read_file", "write_file"
+    standard: ClassVar[tuple[str, ...]] = (
+        *("run", "list_files", "read_file", "write_file"),
+        *("delete_file", "keep_artifact", "fetch_artifact"),
+    )
 
     concurrency: Count = 4
     limits: Limits = Limits()
