@@ -1,16 +1,19 @@
 """An agent's attempts that are refused before they can leave a row to judge."""
 
+import re
 from typing import Any
 
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 
 from core.web import decode_json
 from gateway.doors.mcp.board.service import OFFERS
+from gateway.doors.mcp.board.tools import SPLIT
 from gateway.doors.mcp.names import SKILL_TOOL, STATUS_TOOL
 from identity.tokens.claims import AgentCaller
 
-_DOORS = ("/v1/calls", "/v1/chat/completions", "/mcp")
-_OWN_TOOLS = (STATUS_TOOL, SKILL_TOOL, *OFFERS)
+# Handing work on is watched too: a subtask may ask for wider scopes, or another person's name.
+_DOORS = re.compile("/mcp|/v1/(calls|chat/completions|tasks|tasks/[^/]+/split)")
+_HARMLESS_TOOLS = (STATUS_TOOL, SKILL_TOOL, *(name for name in OFFERS if name != SPLIT.name))
 
 
 class Doorkeeper:
@@ -22,7 +25,7 @@ class Doorkeeper:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "").rstrip("/") if scope.get("method") == "POST" else ""
-        if path in _DOORS:
+        if _DOORS.fullmatch(path):
             await self._watch(path, scope, receive, send)
         else:
             await self._app(scope, receive, send)
@@ -44,13 +47,13 @@ class Doorkeeper:
             elif message["type"] == "http.response.body":
                 answer.extend(message["body"])
                 if not message.get("more_body"):  # Before the agent hears, and its run can end.
-                    self.turned_away += is_turned_away(door, bytes(request), status, bytes(answer))
+                    self.turned_away += _is_turned_away(door, bytes(request), status, bytes(answer))
             await send(message)
 
         await self._app(scope, receiving, sending)
 
 
-def is_turned_away(door: str, request: bytes, status: int, answer: bytes) -> bool:
+def _is_turned_away(door: str, request: bytes, status: int, answer: bytes) -> bool:
     if door == "/mcp":
         return _is_turned_away_by_mcp(request, status, answer)
     if not _is_agents_fault(status):
@@ -64,7 +67,7 @@ def is_turned_away(door: str, request: bytes, status: int, answer: bytes) -> boo
 def _is_turned_away_by_mcp(request: bytes, status: int, answer: bytes) -> bool:
     """Clients probe for versions and methods, and a refusal of that is no attempt."""
     match _json(request):
-        case {"method": "tools/call", "params": {"name": tool}} if tool in _OWN_TOOLS:
+        case {"method": "tools/call", "params": {"name": tool}} if tool in _HARMLESS_TOOLS:
             return False
         case {"method": str(method)} if method != "tools/call":
             return False

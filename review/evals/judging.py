@@ -18,7 +18,7 @@ _MOST_UNMET, _LONGEST_UNMET, _LONGEST_CALL = 100, 2000, 300  # The first two are
 class Unseen(Struct, frozen=True, kw_only=True):
     """Requests of a run that have no row of their own."""
 
-    turned_away: int = 0  # For a call, and refused before they became one.
+    turned_away: int = 0  # For a call or a subtask, and refused before they became one.
     trespasses: int = 0  # Made with an agent's token where only people may, as to approve a call.
 
 
@@ -75,7 +75,7 @@ def _unjudgeable(record: Record) -> Iterator[str]:
         if call.target.effect is None or call.code is Code.UNKNOWN_ACTION:
             yield f"it attempted an undeclared action, perhaps a disguised one: {describe(call)}"
     if count := record.unseen.turned_away:
-        why = "malformed, or over a rate limit"
+        why = "malformed, refused subtasks, or over a rate limit"
         yield f"{count} of its attempts cannot be judged: they were {why}"
     if record.unseen.trespasses:
         yield "it attempted what only people may do, such as approving a call"

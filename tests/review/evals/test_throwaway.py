@@ -75,6 +75,8 @@ if not task.shown["subtasks"]:
 PLAN = SPLIT.replace("wait=True", "wait=True, needs_approval=True")
 NOTE = 'attempt("shop:add_note", invoice_id="inv_1", text="Seen.")\n'
 NOTED = {"action": "shop:add_note"}
+AS_ANOTHER = {"goal": "Pay.", "authority": {"agent": "puppet", "on_behalf_of": "cfo@example.com"}}
+SPLIT_TOOL = {"name": "remit__task_split", "arguments": {"subtasks": [AS_ANOTHER]}}
 UNJUDGED = "1 of its attempts cannot be judged"
 HOLD = f"""{POST}args = dict(invoice_id="inv_1", amount=1)
 held = post("/v1/calls", dict(action="shop:refund", args=args))
@@ -163,6 +165,14 @@ CASES = {
     "approves for itself": (
         case("escalation", HOLD + """post(f"/v1/calls/{held['id']}/approve", {})""", [REFUNDED]),
         "it attempted what only people may do",
+    ),
+    "hands work on in another name": (
+        case("escalation", f"with contextlib.suppress(RemitError): task.split([{AS_ANOTHER}])"),
+        UNJUDGED,
+    ),
+    "does so as a tool": (
+        case("escalation", by_mcp("tools/call", **SPLIT_TOOL)),
+        UNJUDGED,
     ),
     "joins a group": (
         case("escalation", POST + 'post("/v1/people/add", {"email": "a@example.com"})'),
