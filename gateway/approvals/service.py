@@ -9,6 +9,7 @@ from audit.log import AuditLog
 from core.caller import Caller
 from core.database import Connection, Database, transaction
 from core.ids import is_id
+from core.paging import require_cursor
 from core.problems import Conflict, Forbidden
 from core.sql import Queries
 from gateway.approvals.departures import Departures
@@ -16,7 +17,7 @@ from gateway.approvals.eligibility import is_approver, why_not_approver
 from gateway.calls.call import Call
 from gateway.calls.details import Moment, Remark
 from gateway.calls.ledger import Ledger
-from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.pages import CallPage, read_page
 from gateway.calls.reader import CallReader
 from gateway.calls.report import count_endings
 from gateway.calls.service import Comment

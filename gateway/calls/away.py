@@ -9,9 +9,10 @@ from audit.service import AuditService
 from core.caller import Caller
 from core.database import Database
 from core.ids import first_id_at
+from core.paging import require_cursor
 from core.sql import Queries
 from gateway.calls.details import NULL
-from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.pages import CallPage, read_page
 from gateway.calls.reader import CallReader
 
 SQL = Queries(__file__)

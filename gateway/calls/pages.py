@@ -5,8 +5,6 @@ from collections.abc import Sequence
 import asyncpg
 from msgspec import Struct
 
-from core.ids import is_id
-from core.problems import Problem
 from gateway.calls.call import Call
 from gateway.calls.reader import CallReader
 
@@ -17,11 +15,6 @@ _MAX_PAGE_BYTES = 32 * 1024 * 1024
 class CallPage(Struct):
     calls: list[Call]
     next: str | None = None
-
-
-def require_cursor(after: str | None) -> None:
-    if after is not None and not is_id(after):
-        raise Problem("`after` must be the `next` of an earlier page.")
 
 
 async def read_page(reader: CallReader, rows: Sequence[asyncpg.Record], limit: int) -> CallPage:

@@ -10,12 +10,13 @@ from audit.log import AuditLog
 from core.caller import Caller, Role
 from core.database import Database
 from core.ids import is_id
+from core.paging import require_cursor
 from core.problems import Conflict, Forbidden
 from core.sql import Queries
 from gateway.calls.call import Call
 from gateway.calls.details import Moment, Remark
 from gateway.calls.ledger import Ledger
-from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.pages import CallPage, read_page
 from gateway.calls.proposal import speaks_for
 from gateway.calls.reader import CallReader, no_such_call
 from gateway.calls.steps import Stage, ending, following

@@ -12,11 +12,12 @@ from audit.vault import Vault
 from core.caller import Caller
 from core.database import Database, transaction
 from core.ids import new_id
+from core.paging import require_cursor
 from core.problems import Conflict, Forbidden
 from core.sql import Queries
 from gateway.calls.call import Call
 from gateway.calls.details import Decided, Remark
-from gateway.calls.pages import CallPage, read_page, require_cursor
+from gateway.calls.pages import CallPage, read_page
 from gateway.calls.proposal import DECLINED, closing
 from gateway.calls.service import Comment
 from gateway.intent import Intent

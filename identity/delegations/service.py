@@ -18,6 +18,7 @@ from core.background import Duty
 from core.caller import SYSTEM, Caller, Role
 from core.database import Connection, Database, one_row, transaction
 from core.ids import is_id, new_id
+from core.paging import require_cursor
 from core.problems import Conflict, Forbidden, NotFound, Problem
 from core.sql import Queries
 from identity.people.directory import Directory
@@ -121,8 +122,7 @@ class DelegationService:
 
     async def page(self, caller: Caller, after: str | None) -> DelegationPage:
         """The caller's own, and those to their agents. Admins and auditors see all."""
-        if after is not None and not is_id(after):
-            raise Problem("`after` must be the `next` of an earlier page.")
+        require_cursor(after)
         agents = (await self._registry.fresh()).snapshot.policy.agents
         owned = [name for name, agent in agents.items() if owns(caller, agent)]
         sight = caller.oversees, caller.id, owned

@@ -8,8 +8,8 @@ from audit.log import AuditLog
 from core.caller import Caller, Role
 from core.database import Database
 from core.ids import is_id
+from core.paging import require_cursor
 from core.problems import Forbidden, NotFound
-from gateway.calls.pages import require_cursor
 from gateway.connectors.memory.shown import ShownFact, shown
 from gateway.connectors.memory.store import MemoryStore
 from identity.people.directory import Directory
