@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from mcp.server.streamable_http import EventMessage, EventStore
 from mcp_types import version
 
+from core import mcp_wire
 from core.event_stream import EventStream
-from gateway.connectors.mcp import KIND, connection, messages
+from gateway.connectors.mcp import KIND, connection
 from gateway.connectors.mcp.http_channel import HttpChannel
 from gateway.connectors.transport import require_bounded
 from policies.decision import Denial
@@ -32,7 +33,7 @@ def text(outcome):
 
 
 def test_the_versions_are_those_of_the_sdk():
-    ours = {messages.STATELESS_VERSION, *messages.HANDSHAKE_VERSIONS}
+    ours = {mcp_wire.STATELESS_VERSION, *mcp_wire.HANDSHAKE_VERSIONS}
     assert ours == set(version.KNOWN_PROTOCOL_VERSIONS)
 
 
