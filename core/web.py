@@ -46,6 +46,11 @@ def header(scope: Scope, name: bytes) -> bytes | None:
     return values[0] if values else None
 
 
+def idempotency_key(request: Asked) -> str | None:
+    key = header(request.scope, b"idempotency-key")
+    return None if key is None else key.decode(errors="surrogateescape")
+
+
 async def read_body(request: Asked, require_small: Callable[[int], None]) -> bytes:
     """For a route with a limit of its own. Reading stops as soon as that is passed."""
     content = bytearray()

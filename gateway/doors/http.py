@@ -13,9 +13,9 @@ from litestar.openapi.spec import (
 from litestar.response.base import ASGIResponse
 
 from core.problems import Problem
-from core.web import AGENTS, Asked, Routes
+from core.web import AGENTS, Asked, Routes, idempotency_key
 from gateway.calls.call import Call
-from gateway.doors.reading import BusyRoute, describe, idempotency_key, json_of
+from gateway.doors.reading import BusyRoute, describe, json_of
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 from policies.decision import Status

@@ -15,7 +15,7 @@ from litestar.openapi.spec import (
 )
 
 from core.problems import Problem
-from core.web import Asked, decode_json, header
+from core.web import decode_json
 from policies.arguments import MAX_NESTING
 
 
@@ -33,11 +33,6 @@ def json_of(body: bytes) -> Any:
         raise Problem(f"The body is not JSON in UTF-8: {error}") from None
     except RecursionError:
         raise Problem(f"`args` may be nested at most {MAX_NESTING} deep.") from None
-
-
-def idempotency_key(request: Asked) -> str | None:
-    key = header(request.scope, b"idempotency-key")
-    return None if key is None else key.decode(errors="surrogateescape")
 
 
 def describe(operation: Operation, body: Schema) -> None:

@@ -14,7 +14,7 @@ from litestar.openapi.spec import (
 )
 
 from core.problems import Problem
-from core.web import Asked
+from core.web import Asked, idempotency_key
 from registry.editor_schemas import schema_of
 from tasks.board.reading import Filter
 from tasks.board.repeats import Keyed
@@ -33,7 +33,7 @@ def filter_of(request: Asked) -> Filter:
 
 
 async def keyed(request: Asked) -> Keyed | None:
-    key = request.headers.get("Idempotency-Key")
+    key = idempotency_key(request)
     return None if key is None else Keyed(key, (request.scope["path"], await request.body()))
 
 

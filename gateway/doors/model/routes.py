@@ -10,12 +10,12 @@ from litestar.openapi.spec import OpenAPIType, Operation, Schema
 from litestar.response.base import ASGIResponse
 from litestar.types import ExceptionHandlersMap
 
-from core.web import AGENTS, Asked, Routes
+from core.web import AGENTS, Asked, Routes, idempotency_key
 from gateway.doors.model import answers, errors
 from gateway.doors.model.order import Order
 from gateway.doors.model.retries import Try
 from gateway.doors.model.service import ModelService
-from gateway.doors.reading import describe, idempotency_key
+from gateway.doors.reading import describe
 from gateway.path import Gateway
 from identity.tokens.claims import AgentCaller
 
