@@ -2,6 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
+# Many images set this. Each of the hundreds of processes that tests start would then compile
+# Remit and its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-slow lint bench chaos constraints
 
 demo: .venv/installed
