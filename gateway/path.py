@@ -81,9 +81,8 @@ class Gateway(Struct, kw_only=True):
         return call
 
     async def refresh(self, intent: Intent) -> None:
-        live = await self.registry.fresh()
         await self.directory.get(intent.mandate.person_id)
-        await self.labels.refresh(live.snapshot.policy, intent.mandate)
+        await self.labels.refresh(self.registry.cached.snapshot.policy, intent.mandate)
 
     async def govern_until_current(self, intent: Intent) -> tuple[Attempt, list[Moment]]:
         give_up = time.monotonic() + QUERY_TIMEOUT
@@ -119,8 +118,9 @@ class Gateway(Struct, kw_only=True):
         return attempt, report(attempt, [admitted.moment, finished], began, upstream)
 
     async def _decide(self, intent: Intent) -> Attempt:
-        person_id = intent.mandate.person_id
-        person = self.directory.cached(person_id) or await self.directory.get(person_id)
+        person_id, issued_at = intent.mandate.person_id, intent.mandate.issued_at
+        # Getting a token tends to change its person, and a look-up costs less than a second try.
+        person = self.directory.cached(person_id, issued_at) or await self.directory.get(person_id)
         is_bulky, live = has_many_values(intent.args), self.registry.cached
         labels = self.labels.cached(live.snapshot.policy, intent.mandate)
         attempt = await aside_if(is_bulky, Attempt, intent, live, person, labels, self.digester)

@@ -1,7 +1,7 @@
 """Looking people up."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 
 import asyncpg
 import msgspec
@@ -13,7 +13,7 @@ from core.problems import NotFound
 from core.sql import Queries
 from identity.people.addresses import SERVICE_ACCOUNTS
 from policies.definitions import ServiceAccount
-from policies.request import Person
+from policies.request import NEVER, Person
 from registry.live import Live, Registry
 
 SQL = Queries(__file__)
@@ -25,7 +25,7 @@ class Directory:
     def __init__(self, database: Database, registry: Registry) -> None:
         self._database = database
         self._registry = registry
-        self._cache: dict[str, Person] = {}
+        self._cache: dict[str, tuple[Person, datetime]] = {}  # With when each was read.
         self._names: dict[str, str] = {}
         self._accounts: dict[str, ServiceAccount] = {}
         # A cold cache is filled by a few queries, not by one for each call.
@@ -45,11 +45,13 @@ class Directory:
             fields["active"] &= account is not None
         return Person(**fields)
 
-    def cached(self, person_id: str) -> Person | None:
+    def cached(self, person_id: str, since: datetime | None) -> Person | None:
         """May lag behind: whoever acts on it must have PostgreSQL check its version."""
-        return self._cache.get(person_id)
+        person, read_at = self._cache.get(person_id, (None, NEVER))
+        return None if since and read_at < since else person
 
     async def get(self, id_or_email: str) -> Person:
+        """Also brings the registry's cache up to date."""
         text = id_or_email.strip().lower()
         row = await (
             self._lookups.submit(text)
@@ -62,7 +64,8 @@ class Directory:
             await self._registry.fresh()  # A newer commit may name their groups otherwise.
         if len(self._cache) >= _MOST_CACHED:
             self._cache.clear()
-        person = self._cache[row["id"]] = self.person_from(row)
+        person = self.person_from(row)
+        self._cache[person.id] = person, datetime.now(UTC)
         return person
 
     async def find(
