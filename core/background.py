@@ -15,6 +15,8 @@ from core.signals import Signals
 T = TypeVar("T")
 log = structlog.get_logger()
 
+_CANCEL_AGAIN_AFTER = 2.0  # Seconds.
+
 
 class Duty(NamedTuple):
     """Runs on every replica, so it must be safe to race. A signal of its name runs it at once."""
@@ -66,6 +68,8 @@ class Tasks:
         deadline = time.monotonic() + within
         while self._running and (left := deadline - time.monotonic()) > 0:
             await asyncio.wait(self._running, timeout=left)
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        # More than once: asyncpg can turn a cancellation into an error, which a duty outlives.
+        while self._running:
+            for task in self._running:
+                task.cancel()
+            await asyncio.wait(self._running, timeout=_CANCEL_AGAIN_AFTER)
