@@ -212,7 +212,7 @@ def test_an_absurd_amount_is_denied(remit, amount):
 
 
 @pytest.mark.parametrize("is_proposed_meanwhile", [False, True])
-def test_an_approved_call_that_is_now_shadowed_frees_all_it_held(
+def test_an_approved_call_whose_agent_is_now_in_shadow_frees_all_it_held(
     remit, repo, is_proposed_meanwhile
 ):
     task, token = start_task(remit)
@@ -225,8 +225,7 @@ def test_an_approved_call_that_is_now_shadowed_frees_all_it_held(
 
     ok(remit.vote("approve", waiting["id"], SUPPORT))
 
-    ended = ends([remit.shown(waiting["id"], wait=20)])
-    assert ended == ["duplicate" if is_proposed_meanwhile else "shadowed"]
+    assert ends([remit.shown(waiting["id"], wait=20)]) == ["inactive"]
     assert spent(remit, task) == (0, 0)
     assert not remit.deployment.sql("SELECT FROM approvals UNION ALL SELECT FROM business_keys")
 
