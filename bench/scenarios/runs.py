@@ -13,6 +13,7 @@ from bench.remit import PERSON, remit
 from bench.report import Row, at_most
 from bench.wrk import Wrk
 from core.environment import Environment
+from core.process_log import configure_logging
 from remit.cli.client import Client
 from remit.local_servers import running_servers
 from tasks.runs.runners.protocol import Site
@@ -25,6 +26,7 @@ _SCRIPT = """grep -q Linger || exit 0; trap 'rm "$1"; exit' TERM; touch "$1"; sl
 
 
 def run(wrk: Wrk) -> Iterator[Row]:
+    configure_logging()  # The worker runs in this process, and must not log among the figures.
     with echo_upstream() as upstream, scratch() as folder:
         agent = governance.standard_files(upstream)[f"agents/{governance.AGENT}.yaml"]
         assert isinstance(agent, dict)
