@@ -275,6 +275,7 @@ def test_a_secret_argument_is_sent_after_approval_and_never_shown(remit, repo, u
     assert remit.deployment.sql("SELECT FROM approvals") == []
 
 
+@pytest.mark.slow
 def test_pending_calls_and_their_votes_survive_a_kill(deployment):
     first = deployment.start()
     call_id = pending(first, LARGE)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -151,6 +152,7 @@ class CallLife(RuleBasedStateMachine):
         self.seen.update(call.status for call in self.calls.values())
 
 
+@pytest.mark.slow
 def test_calls_live_as_the_model_says(remit, replica):
     agent, seen = remit.agent_token(), set()
     tokens = {person: remit.person_token(person) for person in VOTERS}

@@ -10,6 +10,8 @@ from tests.support import eventually
 from tests.support.deployment import SUPPORT, Deployment, ok
 from tests.support.faults import DatabaseProxy, LogTrap
 
+pytestmark = pytest.mark.slow
+
 NOTE = {"invoice_id": "inv_1", "text": "Customer called."}
 _LOSE_OPEN_CALLS = """
 DO $$ BEGIN

@@ -4,6 +4,7 @@ import shutil
 from base64 import b64encode
 from datetime import UTC, datetime
 
+import pytest
 from standardwebhooks import Webhook
 
 from tests.registry.test_sync import FREEZE, READ, decided_by
@@ -69,6 +70,7 @@ def test_history_says_which_commit_was_live_when(remit, repo):
     assert (second[:12] in listed, repo.first[:12] in listed) == (True, False)
 
 
+@pytest.mark.slow
 def test_pushes_sync_in_each_hosts_form_and_a_rollback_needs_no_git(deployment):
     repo, secret = deployment.repo, "whsec_" + b64encode(bytes(range(32))).decode()
     deployment.source = repo.folder.as_uri()

@@ -71,6 +71,7 @@ def test_only_an_admin_syncs(remit):
     assert remit.post("/v1/sync", remit.person_token(SUPPORT)).status_code == 403
 
 
+@pytest.mark.slow
 def test_a_url_and_branch_are_followed_and_remit_restarts_while_git_is_down(deployment):
     repo = deployment.repo
     repo.git("branch", "production")
@@ -94,6 +95,7 @@ def test_a_url_and_branch_are_followed_and_remit_restarts_while_git_is_down(depl
     assert (other.process.wait(60), "Git failed" in other.log) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_slow_fetch_never_publishes_over_a_newer_commit(deployment, tmp_path):
     # A git that, while `gate` exists, stalls after it has fetched.
     wrapper, gate, stalled = tmp_path / "bin/git", tmp_path / "gate", tmp_path / "stalled"

@@ -49,6 +49,7 @@ def test_an_approval_does_not_run_again_after_a_restore_into_a_new_cluster(tmp_p
         deployment.close()
 
 
+@pytest.mark.slow
 def test_a_plain_pg_restore_is_noticed(postgres, deployment, tmp_path):
     programs, dump = find_binaries(Account.for_initdb()), tmp_path / "dump"
     server = deployment.start()

@@ -164,6 +164,7 @@ def test_it_waits_for_a_server_to_come_back(remit):
     assert deliver(Keeper(source), READ)["structuredContent"] == {"ok": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_standby", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_a_call_whose_server_is_killed_runs_once_and_the_run_goes_on(deployment, has_standby):
     first, upstream = deployment.start(), deployment.upstream

@@ -39,6 +39,7 @@ def are_gone(processes):
     return all(is_gone(process.pid) for process in processes)
 
 
+@pytest.mark.slow
 def test_the_private_database_recovers_from_a_kill_and_stops_with_the_server(private):
     first = private.start()
     token = first.agent_token()
@@ -55,6 +56,7 @@ def test_the_private_database_recovers_from_a_kill_and_stops_with_the_server(pri
     eventually(lambda: are_gone(children))
 
 
+@pytest.mark.slow
 def test_processes_are_replaced_and_end_with_their_parent(deployment):
     server = deployment.launch("--workers", "2")
 

@@ -23,6 +23,7 @@ def offer_of(sso, login, agent):
     return sdk.offers(login, agent.name, issuer=issuer_of(sso))()
 
 
+@pytest.mark.slow
 def test_each_way_of_acting_for_someone(sso, provider):
     keyed = KeyedAgent(sso, more="sign_in_client_id: support-app\n")
     account = "{books: {owner: finance-leads, agents: [refund-bot], groups: [support]}}"

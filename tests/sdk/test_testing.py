@@ -74,6 +74,7 @@ def local_remit_env(deployment):
     return {name: text for name, text in deployment.env.items() if name.startswith("REMIT_")}
 
 
+@pytest.mark.slow
 def test_a_wait_outlasts_a_restart_and_its_token(local_remit, deployment):
     remit, server = local_remit, local_remit.server
     with ThreadPoolExecutor() as pool:

@@ -122,6 +122,7 @@ def test_erased_details_leave_an_export_that_verifies_and_says_so(remit, tmp_pat
     ]
 
 
+@pytest.mark.slow
 def test_scheduled_exports_hold_every_row_once_under_two_busy_replicas(remit, replica, root):
     start = log_size(remit)
     remit.deployment.sql("INSERT INTO export_schedules VALUES ('all', $1), ('some', $1)", start)
@@ -168,6 +169,7 @@ def test_a_schedule_loses_no_row_to_a_broken_destination(remit, repo, root):
     assert verify(next(root.glob("elsewhere/*/schedules/daily"))).damage is None
 
 
+@pytest.mark.slow
 def test_a_job_goes_on_after_kill_9_from_its_last_counted_part(deployment, tmp_path):
     server = deployment.start()
     configure(server, FOLDER)

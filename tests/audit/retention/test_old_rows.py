@@ -63,6 +63,7 @@ def erasure_of(log, ids):
     return ids, log.row(unrecorded("details.erased", events=len(ids), digest=digest))
 
 
+@pytest.mark.slow
 def test_retention_erases_only_what_is_old_settled_and_unheld(server):
     old, unsettled, recent = old_call(server), old_call(server), ok(server.call(*READ))["id"]
     server.deployment.sql("INSERT INTO open_calls VALUES ($1, 'unknown')", unsettled)

@@ -58,6 +58,7 @@ class Proxy(httpx2.AsyncHTTPTransport):
         return await super().handle_async_request(inner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [MODERN, LEGACY])
 @pytest.mark.parametrize("mode", ["remit", "sso"])
 def test_the_official_client_connects_and_refreshes_unaided(request, mode, version):

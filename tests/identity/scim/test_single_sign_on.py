@@ -1,9 +1,12 @@
+import pytest
+
 from tests.identity.scim.support import TOKEN, Provider, address
 from tests.support.browser import Browser
 
 POINTER = {"groups": None, "_claim_names": {"groups": "src1"}, "_claim_sources": {"src1": {}}}
 
 
+@pytest.mark.slow
 def test_a_user_of_entra_from_provisioning_to_deletion(sso_deployment):
     server = sso_deployment.start(REMIT_SCIM_TOKEN=TOKEN)
     scim, email = Provider(server), address()
