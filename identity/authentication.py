@@ -1,5 +1,6 @@
 """Turns a request's bearer token or login cookie into a `Caller`. Nothing else says who asks."""
 
+import hashlib
 import hmac
 import time
 from collections.abc import Awaitable, Callable, Collection
@@ -61,7 +62,7 @@ class Authenticator:
         self._registry = registry
         self._refusals = refusals
         self._operator = operator
-        self._known: dict[bytes, _Known] = {}
+        self._known: dict[bytes, _Known] = {}  # By digest: a token is a third of an entry.
         self._tidy_at = 0.0
 
     async def guard(self, connection: Incoming, handler: BaseRouteHandler) -> None:
@@ -91,11 +92,12 @@ class Authenticator:
         scheme, _, token = authorization.partition(b" ")
         if scheme.lower() != b"bearer" or not token:
             raise BadToken("missing", "Send a token, in the header `Authorization: Bearer TOKEN`.")
-        known = self._known.get(token)
+        known = self._known.get(digest := hashlib.sha256(token).digest())
         if known is None and (caller := await self._identify_without_signature(token)):
             return caller
         if known is None or not self._signer.trusts(known.key_id):
             known = await self._verify(token)
+            self._remember(digest, known)
         if known.expires <= time.time():
             raise BadToken("expired", "The token has expired; get a new one.")
         if isinstance(known.holder, AgentCaller):
@@ -115,17 +117,16 @@ class Authenticator:
             claims = msgspec.convert(verified.claims, AgentClaims | PersonClaims | JobClaims)
         except msgspec.ValidationError:
             raise BadToken("wrong_kind", "This kind of token is not for calling Remit.") from None
-        self._tidy()
         holder = claims.caller() if isinstance(claims, AgentClaims) else claims
-        known = self._known[token] = _Known(verified.key_id, verified.expires, holder)
-        return known
+        return _Known(verified.key_id, verified.expires, holder)
 
-    def _tidy(self) -> None:
+    def _remember(self, digest: bytes, known: _Known) -> None:
         if (now := time.time()) > self._tidy_at:
-            self._known = {token: each for token, each in self._known.items() if each.expires > now}
+            self._known = {key: each for key, each in self._known.items() if each.expires > now}
             self._tidy_at = now + _TIDY_EVERY
         if len(self._known) >= _MOST_CACHED:
             self._known = dict(list(self._known.items())[_MOST_CACHED // 2 :])
+        self._known[digest] = known
 
     async def _identify_browser(self, connection: Incoming) -> Caller:
         secret = self._cookies.read(connection, LOGIN)
